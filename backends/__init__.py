@@ -1,0 +1,1 @@
+"""One adapter per framework, and the peers. Installs as linbench.backends."""

@@ -1,0 +1,158 @@
+"""MXNet 1.9, on the CPU. It narrows to float32 by default, so every array names its dtype."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import mxnet as mx
+import numpy as np
+from mxnet import autograd, gluon, nd
+
+from linbench.solvers.backend import Array, Backend, Host
+from linbench.solvers.result import Deviation
+from linbench.solvers.rules import (
+    ADAGRAD_EPSILON,
+    ADAM_DECAYS,
+    EPSILON,
+    MOMENTUM,
+    RMSPROP_DECAY,
+    Rule,
+    clipped,
+)
+from linbench.solvers.runners import Runner, SteppedRunner, Training
+from linbench.solvers.tuned import GatheredRunner
+
+from .mxnet_array import Operand
+
+MAX_ELEMENTS = 2**31 - 1
+
+
+class MXNetBackend(Backend):
+    tile_bytes = 1 << 22
+    step_flops = 1.5e6
+
+    def array(self, values: Host) -> Array:
+        if values.size > MAX_ELEMENTS:
+            raise ValueError(f"an MXNet array holds at most {MAX_ELEMENTS:,} values")
+        if values.size == 0 or values.ndim == 0:  # MXNet has neither; validation needs the shape
+            return values
+        return Operand(nd.array(values, dtype=values.dtype))
+
+    def numpy(self, array: Array) -> Host:
+        values: Host = array.nd.asnumpy()
+        return values
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        return Operand(array.nd.astype(dtype, copy=False))
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return Operand(nd.take(array.nd, rows.nd, mode="raise"))
+
+    def join(self, matrices: Sequence[Array]) -> Array:
+        return Operand(nd.concat(*(matrix.nd for matrix in matrices), dim=1))
+
+    def at_least(self, array: Array, floor: float) -> Array:
+        return Operand(nd.maximum(array.nd, floor))
+
+    def qr(self, matrix: Array) -> tuple[Array, Array]:
+        orthogonal, lower = nd.linalg.gelqf(matrix.T.nd)
+        return Operand(orthogonal).T, Operand(lower).T
+
+    def wait(self, array: Array) -> None:
+        array.stored.wait_to_read()
+
+    def runner(self, style: str, training: Training) -> Runner | None:
+        runners = {"autograd": AutogradRunner, "module": GluonRunner, "tuned": FusedRunner}
+        return runners[style](training) if style in runners else None
+
+
+class AutogradRunner(SteppedRunner):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        for weight in self.weights:
+            weight.nd.attach_grad()
+
+    def gradients(self, X: Array, y: Array) -> list[Array]:
+        coef, *intercept = (weight.nd for weight in self.weights)
+        with autograd.record():
+            prediction = nd.dot(X.nd, coef) + intercept[0] if intercept else nd.dot(X.nd, coef)
+            loss = nd.square(prediction - y.nd).sum() / (2 * len(X))
+        loss.backward()
+        return [Operand(weight.nd.grad) for weight in self.weights]
+
+    def step(self, gradients: list[Array], rate: float) -> None:
+        for weight, towards in zip(self.weights, self.optimizer.directions(gradients), strict=True):
+            nd.elemwise_sub(weight.nd, rate * towards.nd, out=weight.nd)
+
+
+class GluonRunner(Runner):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.net = gluon.nn.Dense(
+            1, in_units=self.X.shape[1], use_bias=training.intercept, dtype=self.ops.dtype
+        )
+        self.net.initialize(mx.init.Zero())
+        self.net_parameters = list(self.net.collect_params().values())
+        for parameter, start in zip(self.net_parameters, self.weights, strict=True):
+            parameter.set_data(start.nd.reshape(parameter.shape))
+        self.weights = [Operand(parameter.data()) for parameter in self.net_parameters]
+        self.loss = gluon.loss.L2Loss()
+        self.trainer = gluon.Trainer(self.net_parameters, _optimizer(training.rule))
+        self.steps = 0
+
+        inside = training.rule in (Rule.adagrad, Rule.rmsprop)
+        note = "gluon's optimizers round the rate and 1/batch to float32."
+        note += " Its Adagrad and RMSProp add epsilon inside the square root." * inside
+        if training.rule == Rule.momentum:
+            note += " Its momentum keeps the rate inside the velocity, so a falling rate lags."
+        self.deviation = Deviation(note, float32_settings=True, epsilon_inside_root=inside)
+
+    def run(self, batches: Host, rate: float) -> None:
+        self.trainer.set_learning_rate(rate)
+        for rows in nd.array(batches, dtype="int64"):
+            X, y = nd.take(self.X.nd, rows), nd.take(self.y.nd, rows)
+            with autograd.record():
+                loss = self.loss(self.net(X), y)
+            loss.backward()
+            self.steps += 1
+            if self.training.clip:  # Trainer's own clip_gradient clips each element apart
+                sums = [parameter.grad() for parameter in self.net_parameters]
+                limit = self.training.clip * len(rows)
+                shortened = clipped(self.ops, [Operand(total) for total in sums], limit)
+                for total, short in zip(sums, shortened, strict=True):
+                    total[:] = short.nd
+            if self.training.rule == Rule.adam:  # MXNet adds epsilon before correcting for bias
+                adam = self.trainer.optimizer
+                adam.epsilon = EPSILON * math.sqrt(1 - adam.beta2**self.steps)
+            self.trainer.step(len(rows))
+
+
+def _optimizer(rule: Rule) -> Any:
+    # Rounded here, so that Adam's bias correction uses the decays that its float32 kernel does.
+    beta1, beta2 = np.array(ADAM_DECAYS, "float32").tolist()
+    optimizers = {
+        Rule.sgd: mx.optimizer.SGD(),
+        Rule.momentum: mx.optimizer.SGD(momentum=MOMENTUM),
+        Rule.adagrad: mx.optimizer.AdaGrad(eps=ADAGRAD_EPSILON**2),
+        Rule.rmsprop: mx.optimizer.RMSProp(gamma1=RMSPROP_DECAY, epsilon=EPSILON**2),
+        Rule.adam: mx.optimizer.Adam(beta1=beta1, beta2=beta2),
+    }
+    return optimizers[rule]
+
+
+class FusedRunner(GatheredRunner):
+    """Two operators a step, on batches that carry their column of ones."""
+
+    def descend_plainly(self, X: Array, y: Array, scale: float) -> None:
+        count, size, features = X.shape
+        stack = X.nd
+        if self.training.intercept:
+            stack = nd.concat(stack, nd.ones((count, size, 1), dtype=self.ops.dtype), dim=2)
+        weights = nd.concat(*(part.nd for part in self.weights), dim=0).reshape(-1, 1)
+        for batch, targets in zip(stack, y.nd.reshape(count, size, 1), strict=True):
+            residuals = nd.linalg.gemm(batch, weights, targets, beta=-1)
+            weights = nd.linalg.gemm(batch, residuals, weights, transpose_a=True, alpha=-scale)
+        flat = Operand(weights.reshape(-1))
+        self.weights = [flat[:features], flat[features:]] if self.training.intercept else [flat]

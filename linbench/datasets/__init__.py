@@ -1,0 +1,1 @@
+"""Built-in and generated data, users' files, and their preparation."""

@@ -1,0 +1,31 @@
+"""A regression problem, with names."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linbench.solvers.backend import Host
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    X: Host  # rows by features, in either memory order
+    y: Host
+    features: tuple[str, ...]
+    target: str = "y"
+    notes: tuple[str, ...] = ()  # what reading left out or encoded, as sentences for the user
+    held_out: tuple[Host, Host] | None = None  # X and y of rows that are not trained on
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the content, whatever the file, the columns' names or the memory order."""
+        digest = hashlib.sha256(repr(self.X.shape).encode())
+        for values in (self.X, self.y, *(self.held_out or ())):
+            for start in range(0, len(values), 1 << 14):
+                digest.update(np.ascontiguousarray(values[start : start + (1 << 14)], float).data)
+        return digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Cases, reference answers, verdicts and timing."""

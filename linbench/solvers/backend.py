@@ -1,0 +1,129 @@
+"""What a framework must supply for the solvers to run on it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from linbench.solvers.runners import Runner, Training
+
+# A framework's array. It supports + - * / ** @, indexing, len and float, and
+# .shape, .T, .sum(axis), .reshape(*shape) and .swapaxes(a, b), all as NumPy does.
+Array: TypeAlias = Any
+Host: TypeAlias = NDArray[Any]
+# A function of arrays that uses only the operations above, so any backend can run or compile it.
+Kernel: TypeAlias = Callable[..., Any]
+
+
+class Unavailable(RuntimeError):
+    """A backend or device cannot be used here. The message gives the reason and the remedy."""
+
+
+class Backend(ABC):
+    """One framework on one device, at one precision.
+
+    The abstract methods are enough for `loop`, `vectorized` and a generic `tuned`.
+    """
+
+    #: Size of the block of rows that a pass over the data handles at a time.
+    tile_bytes = 1 << 22
+    #: Arithmetic that takes as long as issuing the calls of one SGD step. `tuned` composes
+    #: steps as affine maps where that costs less than this.
+    step_flops = 2e5
+
+    def __init__(self, device: str, dtype: str) -> None:
+        self.device = device
+        self.dtype = np.dtype(dtype)
+
+    @abstractmethod
+    def array(self, values: Host) -> Array:
+        """The values on the device, with their dtype. The solvers never write to the result."""
+
+    @abstractmethod
+    def numpy(self, array: Array) -> Host:
+        """The array on the host, once it has been computed."""
+
+    @abstractmethod
+    def cast(self, array: Array, dtype: str) -> Array:
+        """The array at another precision."""
+
+    @abstractmethod
+    def take(self, array: Array, rows: Array) -> Array:
+        """The rows named by a vector of int64 indices."""
+
+    @abstractmethod
+    def join(self, matrices: Sequence[Array]) -> Array:
+        """The matrices side by side."""
+
+    @abstractmethod
+    def at_least(self, array: Array, floor: float) -> Array:
+        """The elementwise maximum with a number."""
+
+    @abstractmethod
+    def qr(self, matrix: Array) -> tuple[Array, Array]:
+        """The reduced QR factors of a tall matrix."""
+
+    def settings(self) -> AbstractContextManager[Any]:
+        """The framework settings that a fit needs, undone on exit."""
+        return nullcontext()
+
+    def wait(self, array: Array) -> None:  # noqa: B027
+        """Block until the array has been computed."""
+
+    def owns(self, values: Any) -> bool:
+        """Whether these values already lie on this backend's accelerator."""
+        return False
+
+    def describe(self) -> dict[str, Any]:
+        """Facts for a run's record, such as threads and the device's name."""
+        return {}
+
+    def device_peak_bytes(self) -> int | None:
+        """The most accelerator memory in use since the last call, where there is a count."""
+        return None
+
+    def compile(self, kernel: Kernel) -> Kernel:
+        """The framework's fastest equivalent of a kernel."""
+        return kernel
+
+    def runner(self, style: str, training: Training) -> Runner | None:
+        """The framework's own SGD runner for a style; None selects the shared one."""
+        return None
+
+    def floats(self, values: Any) -> Array:
+        """Host numbers on the device, at the working precision."""
+        return self.array(np.array(values, self.dtype, order="C"))
+
+    def tile_rows(self, columns: int) -> int:
+        # Wide tiles are kept tall, so that adding up their square products stays a small cost.
+        return max(self.tile_bytes // (8 * columns), min(4 * columns, 4096))
+
+    def sum_tiles(
+        self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
+    ) -> list[Host]:
+        """Add up, in float64, what `kernel(X, y, *constants)` returns for each tile of rows."""
+        compiled, rows = self.compile(kernel), self.tile_rows(X.shape[1])
+
+        def results(start: int) -> list[Host]:
+            tile = X[start : start + rows], y[start : start + rows]
+            if widen:
+                tile = self.cast(tile[0], "float64"), self.cast(tile[1], "float64")
+            return [self.numpy(part) for part in compiled(*tile, *constants)]
+
+        return add_up(map(results, range(0, len(X), rows)))
+
+
+def add_up(results: Iterable[Sequence[Any]]) -> list[Host]:
+    """The float64 sums of equally shaped sequences of arrays."""
+    remaining = iter(results)
+    totals = [np.array(part, np.float64) for part in next(remaining)]
+    for parts in remaining:
+        for total, part in zip(totals, parts, strict=True):
+            total += part
+    return totals

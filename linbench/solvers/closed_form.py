@@ -1,0 +1,82 @@
+"""Least squares: one pass and a Cholesky solve, and more only where the error estimate asks."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from linbench.solvers.backend import Array, Backend, Host
+from linbench.solvers.columns import Columns, Table, measure
+from linbench.solvers.factor import cholesky_factor, stable_factor
+from linbench.solvers.gram import gram_pass
+from linbench.solvers.refine import refine
+from linbench.solvers.result import Fit
+from linbench.solvers.wide import solve_wide
+
+# Estimated errors, in roundings, above which a solution is refined.
+COEFFICIENT_LOSS, INTERCEPT_LOSS = 32, 256
+
+
+def solve(ops: Backend, X: Array, y: Array, intercept: bool, style: str) -> Fit:
+    rows, features = X.shape
+    if features > rows:
+        table = measure(ops, X, y, intercept)
+        coef, rank = solve_wide(ops, table, intercept, style)
+        parameters, techniques = _with_intercept(coef, table.columns), ["qr"]
+    else:
+        table = measure(ops, X, y, intercept, gram_pass(ops, style))
+        parameters, rank, techniques = _solve_tall(ops, table, intercept, style)
+    parameters *= table.units[-1]
+    coef = (parameters[:-1] / table.units[:-1]).astype(ops.dtype)
+    if not (np.isfinite(coef).all() and math.isfinite(parameters[-1])):
+        raise ValueError(f"the coefficients are too large for {ops.dtype}; rescale X or y")
+    fit = Fit(coef, float(parameters[-1]), rank=rank, techniques=tuple(techniques))
+    if rank < features:
+        fit.warnings = (
+            f"the {features} features have rank {rank}, so many solutions fit equally well; "
+            "this is the one of least norm",
+        )
+    return fit
+
+
+def _solve_tall(
+    ops: Backend, table: Table, intercept: bool, style: str
+) -> tuple[Host, int, list[str]]:
+    columns, techniques = table.columns, ["cholesky"]
+    factor = cholesky_factor(columns, float(np.finfo(ops.dtype).eps))
+    if factor is None:
+        factor = stable_factor(ops, table.X, table.y, columns, intercept)
+        techniques = ["orthogonalization"]
+    parameters = _with_intercept(factor.inverse @ factor.target, columns)
+
+    # A loop adds its terms one after another, so its sums round more often than a product's.
+    roundings = math.sqrt(columns.rows) / 4 + 1 if style == "loop" else 1.0
+    coef_loss, intercept_loss = _estimate_loss(columns, parameters, factor.growth * roundings)
+    if factor.target.any() and (coef_loss > COEFFICIENT_LOSS or intercept_loss > INTERCEPT_LOSS):
+        loss = max(coef_loss, intercept_loss)
+        parameters = refine(ops, table, factor, parameters, intercept, loss)
+        techniques.append("refinement")
+
+    if factor.dependence is not None and len(factor.target):
+        coef = factor.dependence.least_norm(parameters[:-1], table.units[:-1])
+        parameters = np.append(coef, parameters[-1] + columns.means[:-1] @ (parameters[:-1] - coef))
+    return parameters, len(factor.target), techniques
+
+
+def _with_intercept(coef: Host, columns: Columns) -> Host:
+    return np.concatenate([coef, [columns.means[-1] - columns.means[:-1] @ coef]])
+
+
+def _estimate_loss(columns: Columns, parameters: Host, growth: float) -> tuple[float, float]:
+    """The relative errors to expect in the coefficients and in the intercept, in roundings."""
+    coef, squares = parameters[:-1], columns.shifted_squares
+    size = math.sqrt((coef * coef) @ squares[:-1])
+    if size == 0:
+        return 0.0, 0.0
+    spread = math.sqrt(squares[-1] / columns.rows)
+    error = growth * (size + spread)
+    # The intercept is the target's mean less the features' share of it, which may cancel.
+    offsets = (columns.means[:-1] ** 2 / (squares[:-1] + (squares[:-1] == 0)))[coef != 0]
+    intercept_error = error * math.sqrt(offsets.sum() / len(offsets)) + abs(columns.means[-1])
+    return error / size, intercept_error / max(abs(parameters[-1]), 1e-3 * spread)

@@ -1,0 +1,94 @@
+"""The data as SGD sees it, and its loss and gradient over all rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from linbench.solvers.backend import Array, Backend, Host
+from linbench.solvers.columns import column_sums, measure, standardized
+
+LOSSES_PER_PASS = 32
+
+
+class Prepared:
+    """Parameters here are the coefficients, followed by the intercept if there is one."""
+
+    def __init__(self, ops: Backend, X: Array, y: Array, intercept: bool, standardize: bool):
+        self.ops, self.X, self.y, self.intercept = ops, X, y, intercept
+        self.rows, self.features = X.shape
+        self.means, self.scales = np.zeros(self.features), np.ones(self.features)
+        if standardize:
+            table = measure(ops, X, y, intercept)
+            spreads = np.sqrt(table.columns.centred_squares[:-1] / self.rows)
+            units = table.units[:-1]
+            self.means = table.columns.means[:-1] * units
+            self.scales = np.where(spreads > 0, spreads * units, 1.0)
+            self.X = standardized(ops, table.X, table.columns, self.scales / units)
+            self.trace = float((spreads > 0).sum() + intercept)
+
+    @cached_property
+    def trace(self) -> float:
+        """The mean squared length of a row, its 1 for the intercept included."""
+        no_shift = self.ops.floats([0])
+        squares = self.ops.sum_tiles(column_sums, self.X, self.y, None, no_shift)[0]
+        return float(squares.sum()) / self.rows + self.intercept
+
+    @cached_property
+    def loss_at_zero(self) -> float:
+        return float((self.y * self.y).sum()) / (2 * self.rows)
+
+    def start(self, init: Sequence[float] | None) -> Host:
+        size = self.features + self.intercept
+        if init is None:
+            return np.zeros(size)
+        if len(init) not in (self.features, size):
+            allowed = f"{self.features} coefficients" + ", then optionally the intercept" * (
+                self.intercept
+            )
+            raise ValueError(f"init has {len(init)} values; it must hold {allowed}")
+        coef = np.array(init[: self.features])
+        intercept = sum(init[self.features :]) + self.means @ coef
+        return np.append(coef * self.scales, intercept)[:size]
+
+    def in_user_units(self, path: Host) -> Host:
+        result = path.astype(float)
+        result[:, : self.features] /= self.scales
+        if self.intercept:
+            result[:, -1] -= result[:, :-1] @ self.means
+        return result
+
+    def losses(self, path: Sequence[Host]) -> list[float]:
+        """The loss at each of several parameter vectors, many to a pass."""
+        losses: list[float] = []
+        for start in range(0, len(path), LOSSES_PER_PASS):
+            weights = self._split(np.array(path[start : start + LOSSES_PER_PASS]))
+            (squares,) = self.ops.sum_tiles(squared_errors, self.X, self.y, *weights)
+            losses += (squares / (2 * self.rows)).tolist()
+        return losses
+
+    def gradient(self, parameters: Host) -> Host:
+        coef, intercept = self._split(parameters[None])
+        sums = self.ops.sum_tiles(gradient_sums, self.X, self.y, coef[0], intercept[0])
+        gradient: Host = np.append(*sums)[: len(parameters)] / self.rows
+        return gradient
+
+    def _split(self, path: Host) -> tuple[Array, Array]:
+        intercepts = path[:, -1:] if self.intercept else np.zeros((len(path), 1))
+        return self.ops.floats(path[:, : self.features]), self.ops.floats(intercepts)
+
+
+def squared_errors(X: Array, y: Array, coefs: Array, intercepts: Array) -> Any:
+    residuals = coefs @ X.T
+    residuals += intercepts
+    residuals -= y
+    residuals *= residuals
+    return (residuals.sum(1),)
+
+
+def gradient_sums(X: Array, y: Array, coef: Array, intercept: Array) -> Any:
+    residuals = X @ coef + intercept - y
+    return residuals @ X, residuals.sum()

@@ -1,0 +1,68 @@
+"""Learning rates when the caller gives none, or gives one that diverges."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from linbench.solvers.backend import Host
+from linbench.solvers.prepared import Prepared
+from linbench.solvers.rules import MOMENTUM, Rule
+
+# An adaptive rule's step does not shrink with the gradient: its rate is a share of the target's
+# size, and must fall further for the parameters to settle.
+ADAPTIVE_SHARES = {Rule.adagrad: 0.5, Rule.rmsprop: 0.01, Rule.adam: 0.02}
+ADAPTIVE_FINAL_RATE = 1e-4
+HESSIAN_FEATURES = 2000
+
+
+def default_rate(data: Prepared, rule: Rule, epoch: int, epochs: int) -> float:
+    """The rate for epoch 0, 1, ... of `epochs`."""
+    trace, remaining = data.trace or 1.0, 1 - epoch / epochs
+    if rule in ADAPTIVE_SHARES:
+        size = math.sqrt(2 * data.loss_at_zero * (data.features + data.intercept) / trace) or 1.0
+        final = 1.0 if rule == Rule.adagrad else ADAPTIVE_FINAL_RATE
+        return float(ADAPTIVE_SHARES[rule] * size * remaining * final ** ((epoch / epochs) ** 3))
+    return remaining / trace * (1 - MOMENTUM if rule == Rule.momentum else 1)
+
+
+def stable_rate(data: Prepared, rule: Rule, batch_size: int) -> float:
+    """A rate at which no batch of these rows can overshoot, rounded down to two digits."""
+    if rule in ADAPTIVE_SHARES:
+        rate = default_rate(data, rule, 0, 1) / 10
+    else:
+        lengths = np.sort(data.ops.numpy((data.X * data.X).sum(1)))
+        smallest_batch = data.rows % batch_size or batch_size
+        rate = 1 / (float(lengths[-smallest_batch:].mean()) + data.intercept)
+        rate *= 1 - MOMENTUM if rule == Rule.momentum else 1
+    if not 1e-300 < rate < math.inf:
+        return 0.0
+    unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
+    return math.floor(rate / unit) * unit
+
+
+def avoidable_share(data: Prepared, parameters: Host, loss: float) -> float:
+    """A lower bound on the loss above the optimum, as a share of the optimum.
+
+    It is the gain from one Newton step, with the Hessian of a sample of rows and an exact
+    line search, so it costs two passes and never overstates.
+    """
+    gradient = step = data.gradient(parameters)
+    stride = max(1, data.rows // max(500, 2 * data.features))
+    if data.features <= min(HESSIAN_FEATURES, data.rows):
+        sample = data.X[::stride]
+        if data.intercept:
+            sample = data.ops.join([sample, data.ops.floats(np.ones((len(sample), 1)))])
+        hessian = data.ops.numpy(sample.T @ sample).astype(float) / len(sample)
+        diagonal = hessian.diagonal()
+        ridge = np.where(diagonal > 0, diagonal * len(hessian) * np.finfo(data.ops.dtype).eps, 1)
+        step = np.linalg.solve(hessian + np.diag(ridge), gradient)
+    slope = float(gradient @ step)
+    curvature = 2 * (data.losses([parameters - step])[0] - loss + slope)
+    gain = min(loss, slope * slope / (2 * curvature)) if curvature > 0 else 0.0
+    # A perfect fit has no loss to compare with; a millionth of the target's variance stands in.
+    floor = 1e-6 * float(data.ops.numpy(data.y[::stride]).var()) + (
+        (100 * float(np.finfo(data.ops.dtype).eps)) ** 2 * data.loss_at_zero
+    )
+    return gain / max(loss - gain, floor) if gain > 0 else 0.0

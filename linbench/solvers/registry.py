@@ -1,0 +1,118 @@
+"""The backends by name. Adapters are named by string and imported on use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+from linbench.solvers.backend import Backend, Unavailable
+
+STYLES = ("loop", "vectorized", "autograd", "module", "tuned")
+ARRAY_STYLES = ("loop", "vectorized", "tuned")
+DTYPES = ("float64", "float32")
+ENTRY_POINT_GROUP = "linbench.backends"
+
+
+@dataclass(frozen=True)
+class Registration:
+    """What linbench knows of a backend without importing its framework."""
+
+    adapter: str  # "module:Class"
+    packages: tuple[str, ...]  # the framework first; their versions are recorded with each run
+    styles: tuple[str, ...] = ARRAY_STYLES
+    devices: tuple[str, ...] = ("cpu",)
+    loop_budget: int = 20_000  # scalar operations that one `loop` case may spend
+    isolated: tuple[str, ...] = ()  # requirements of its own environment, if it needs one
+    python: str | None = None  # the Python version of that environment
+    remedy: str = ""
+
+    def styles_for(self, method_name: str) -> tuple[str, ...]:
+        return tuple(s for s in self.styles if method_name == "sgd" or s in ARRAY_STYLES)
+
+
+def _extra(name: str) -> str:
+    return f"install it with `pip install '.[{name}]'` in the linbench checkout"
+
+
+BUILT_IN = {
+    "numpy": Registration(
+        "linbench.backends.numpy_backend:NumPyBackend",
+        ("numpy", "scipy", "threadpoolctl"),
+        loop_budget=400_000,
+    ),
+    "torch": Registration(
+        "linbench.backends.torch_backend:TorchBackend",
+        ("torch",),
+        STYLES,
+        ("cpu", "cuda"),
+        loop_budget=40_000,
+        remedy=_extra("torch"),
+    ),
+    "jax": Registration(
+        "linbench.backends.jax_backend:JaxBackend",
+        ("jax", "jaxlib", "optax"),
+        STYLES,
+        ("cpu", "cuda"),
+        loop_budget=6_000,
+        remedy=_extra("jax"),
+    ),
+    "mxnet": Registration(
+        "linbench.backends.mxnet_backend:MXNetBackend",
+        ("mxnet",),
+        STYLES,
+        loop_budget=6_000,
+        isolated=("mxnet==1.9.1", "numpy==1.23.5"),
+        python="3.11",
+    ),
+    "numba": Registration(
+        "linbench.backends.numba_backend:NumbaBackend",
+        ("numba", "scipy", "threadpoolctl"),
+        ("tuned",),
+        remedy=_extra("numba"),
+    ),
+}
+
+
+@cache
+def registrations() -> dict[str, Registration]:
+    """The built-in backends, then those that installed packages add."""
+    from importlib.metadata import entry_points
+
+    added = {point.name: point.load() for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return BUILT_IN | {name: entry for name, entry in added.items() if name not in BUILT_IN}
+
+
+def registration(name: str) -> Registration:
+    entry = BUILT_IN.get(name) or registrations().get(name)
+    if entry is None:
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(registrations())}")
+    return entry
+
+
+def check_placement(device: str, dtype: str) -> None:
+    if dtype not in DTYPES:
+        raise ValueError(f"dtype must be 'float64' or 'float32', not {dtype!r}")
+    if device not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'cpu' or 'cuda', not {device!r}")
+
+
+def require_device(name: str, device: str) -> None:
+    if device not in registration(name).devices:
+        raise Unavailable(f"{name} runs only on the CPU; use torch or jax for {device}")
+
+
+@cache
+def open_backend(name: str, device: str = "cpu", dtype: str = "float64") -> Backend:
+    """Import a backend's framework in this process."""
+    entry = registration(name)
+    check_placement(device, dtype)
+    require_device(name, device)
+    module, _, class_name = entry.adapter.partition(":")
+    try:
+        adapter = getattr(import_module(module), class_name)
+    except (ImportError, OSError) as error:
+        remedy = entry.remedy or f"check the installation of {entry.packages[0]}"
+        raise Unavailable(f"{name} does not import ({error}); {remedy}") from error
+    backend: Backend = adapter(device, dtype)
+    return backend

@@ -1,0 +1,1 @@
+"""Worker processes: their environments, start-up and messages."""
