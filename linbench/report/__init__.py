@@ -1,0 +1,1 @@
+"""Findings, charts and pages made from saved runs. Nothing here imports a framework."""
