@@ -1,0 +1,147 @@
+"""Where the time goes: import, transfer, compilation and steady state, and memory."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from linbench.harness.record import Record
+from linbench.report import cases
+from linbench.report.model import Chart, Section, Table
+from linbench.report.ranking import median, ranked, time_of
+from linbench.report.sizes import podiums
+from linbench.report.units import (
+    count,
+    format_bytes,
+    format_digits,
+    format_interval,
+    format_seconds,
+)
+from linbench.report.vega import series_colour, series_order, time_axis, tooltip
+from linbench.runs.run import Run
+
+PHASES = ("import", "transfer", "compile", "steady")
+# A first call that is slower by less than this has warmed caches, not compiled anything.
+COMPILING_SECONDS = 0.05
+
+
+def _largest_groups(run: Run) -> list[list[Record]]:
+    return [cases.in_order(panel[-1].leaders + panel[-1].behind) for panel in podiums(run.records)]
+
+
+def compile_seconds(record: Record, records: list[Record]) -> float:
+    """The most that a first call of this solver cost beyond its slowest steady call.
+
+    Numba compiles once in a process, so the case that paid may be another than `record`.
+    """
+
+    def solver(r: Record) -> tuple[str, ...]:
+        return r.host, r.series, r.style, r.method, r.dtype
+
+    same = [r for r in ranked(records) if solver(r) == solver(record)]
+    return max(0.0, *((r.first_seconds or 0) - max([median(r), *r.samples]) for r in same))
+
+
+def compile_findings(run: Run) -> list[str]:
+    """Against the fastest solver that compiles nothing, at the largest size."""
+    namer = cases.Namer(run.records)
+    told = []
+    for group in _largest_groups(run):
+        costs = [(record, compile_seconds(record, run.records)) for record in group]
+        plain = [record for record, cost in costs if cost < COMPILING_SECONDS]
+        if not plain or len(plain) == len(group):
+            continue
+        baseline = min(plain, key=median)
+        payoffs = [_payoff(r, cost, baseline) for r, cost in costs if cost >= COMPILING_SECONDS]
+        work = cases.joined(namer.method(baseline), namer.data(baseline))
+        told.append(f"Compilation, against {baseline.series} ({work}): {'; '.join(payoffs)}.")
+    return told
+
+
+def _payoff(record: Record, cost: float, baseline: Record) -> str:
+    spent = f"{record.series}'s {format_seconds(cost)}"
+    if not time_of(record).below(time_of(baseline)):
+        return f"{spent} shows no gain"
+    fits = math.ceil(cost / (median(baseline) - median(record)))
+    return f"{spent} pays off after {count(fits, 'fit')}"
+
+
+def costs_section(run: Run) -> Section:
+    namer = cases.Namer(run.records)
+    section = Section("Where the time goes")
+    section.charts = [_phases(group, run, namer) for group in _largest_groups(run)]
+    if section.charts:
+        section.paragraphs.append(
+            "Import is paid once in a process and transfer once for a data set. Compile is the "
+            "most that a solver's first call cost beyond a steady one, at any size. "
+            "Steady is the time of every later fit."
+        )
+    timed = [r for r in cases.outside_studies(run.records) if r.seconds]
+    large = [r for r in timed if r.suite in ("sizes", "race")] or timed
+    section.tables = [_details(large, namer)]
+    return section
+
+
+def _import_seconds(record: Record, workers: list[dict[str, Any]]) -> float | None:
+    own = (record.host, record.backend, record.env, record.device)
+    matches = (
+        w for w in workers if (w["host"], w["backend"], w.get("env", ""), w["device"]) == own
+    )
+    return next((worker.get("import_seconds") for worker in matches), None)
+
+
+def _phases(group: list[Record], run: Run, namer: cases.Namer) -> Chart:
+    points: list[dict[str, Any]] = []
+    for record in group:
+        imported = _import_seconds(record, run.info["workers"])
+        compiled = compile_seconds(record, run.records)
+        times = (imported, record.transfer_seconds, compiled, record.seconds)
+        points += [
+            {"series": record.series, "phase": phase, "seconds": t, "time": format_seconds(t)}
+            for phase, t in zip(PHASES, times, strict=True)
+            if t
+        ]
+    series = series_order(record.series for record in group)
+    phases = [phase for phase in PHASES if any(point["phase"] == phase for point in points)]
+    spec = {
+        "data": {"values": points},
+        "mark": {"type": "circle", "size": 70, "opacity": 1},
+        "encoding": {
+            "x": time_axis("seconds", "time", (point["seconds"] for point in points)),
+            "y": {
+                "field": "phase",
+                "type": "nominal",
+                "title": None,
+                "scale": {"domain": phases, "paddingInner": 0.35, "paddingOuter": 0.175},
+                "axis": {"grid": True, "tickBand": "extent"},
+            },
+            "yOffset": {"field": "series", "type": "nominal", "scale": {"domain": series}},
+            "color": series_colour(series),
+            "tooltip": tooltip("series", "phase", "time"),
+        },
+    }
+    return Chart(cases.capitalized(namer.work(group[0])), spec, half=True)
+
+
+def _details(records: list[Record], namer: cases.Namer) -> Table:
+    columns = ["Work", "Solver", "Steady", "95% interval", "First call", "Memory", "Digits"]
+    on_gpu = any(record.device_peak_bytes for record in records)
+    groups = cases.grouped(cases.by_method(records), lambda r: (r.group, r.host)).values()
+    rows = [
+        [
+            namer.work(r),
+            cases.solver_name(r),
+            format_seconds(r.seconds),
+            format_interval(r.low, r.high),
+            format_seconds(r.first_seconds),
+            format_bytes(r.peak_bytes),
+            format_digits(r.digits),
+            *[format_bytes(r.device_peak_bytes)] * on_gpu,
+            r.verdict,
+            ", ".join(r.techniques),
+        ]
+        for group in groups
+        for r in sorted(group, key=median)
+    ]
+    columns += [*["GPU memory"] * on_gpu, "Verdict", "Techniques"]
+    return Table("Times, peak memory and techniques by case", columns, rows, folded=True)

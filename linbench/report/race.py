@@ -1,0 +1,154 @@
+"""linbench.fit against its speed targets, with the hardware's limit beside them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from linbench.harness.record import Record
+from linbench.report import cases
+from linbench.report.model import Section, Table
+from linbench.report.ranking import Estimate, median, ranked, ratio_range, time_of
+from linbench.report.units import (
+    MISSING,
+    count,
+    format_bytes,
+    format_flops,
+    format_ratio,
+    format_seconds,
+)
+from linbench.runs.run import Run
+
+ITEM_BYTES = {"float64": 8, "float32": 4}
+OUTCOMES = ("missed", "too close to call", "not measured", "met")
+
+
+@dataclass(frozen=True)
+class Race:
+    ours: Record
+    against: str
+    target: float
+    rival: Record | None  # the fastest of the rivals that agreed
+
+    @property
+    def speed_up(self) -> Estimate | None:
+        if self.rival is None or not ranked([self.ours]):
+            return None
+        return time_of(self.rival).over(time_of(self.ours))
+
+    @property
+    def outcome(self) -> str:
+        if self.speed_up is None:
+            return "not measured"
+        if self.speed_up.low >= self.target:
+            return "met"
+        return "missed" if self.speed_up.high < self.target else "too close to call"
+
+
+def races(records: list[Record]) -> list[Race]:
+    found = []
+    entrants = cases.by_method(record for record in records if record.suite == "race")
+    for group in cases.grouped(entrants, lambda r: (r.group, r.host)).values():
+        for ours in cases.in_order(group):
+            for target in ours.tags.get("targets", []):
+                rivals = [r for r in ranked(group) if f"{r.backend}/{r.style}" in target["rivals"]]
+                # An environment's solver races that environment's rivals, if it has any.
+                rivals = [r for r in rivals if r.env == ours.env] or rivals
+                rival = min(rivals, key=median, default=None)
+                found.append(Race(ours, target["against"], target["ratio"], rival))
+    return found
+
+
+def floor_seconds(record: Record, limits: list[dict[str, Any]]) -> float | None:
+    """The time to read the data or to do the arithmetic, whichever is longer.
+
+    The closed form reads once and forms half of X'X. An SGD epoch reads once and makes two
+    matrix-vector products.
+    """
+    place = (record.host, record.device, record.dtype)
+    limit = next((m for m in limits if (m["host"], m["device"], m["dtype"]) == place), None)
+    if limit is None:
+        return None
+    columns = record.features + 1
+    passes, flops_a_value = (record.epochs or 1, 4) if record.method == "sgd" else (1, columns)
+    seconds_a_value: float = max(
+        ITEM_BYTES[record.dtype] / limit["bytes_per_second"],
+        flops_a_value / limit["flops_per_second"],
+    )
+    return passes * record.rows * columns * seconds_a_value
+
+
+def race_findings(run: Run) -> list[str]:
+    found = races(run.records)
+    if not any(race.speed_up for race in found):
+        return []
+    outcomes = [race.outcome for race in found]
+    rest = [f"{outcomes.count(o)} {o}" for o in OUTCOMES if o != "met" and o in outcomes]
+    tally = cases.joined(f"{outcomes.count('met')} of {len(found)} met", *rest)
+    namer = cases.Namer(run.records)
+    wins = [
+        (race.ours, race.rival, race.speed_up.value)
+        for race in found
+        if race.rival and race.rival.style == "peer" and race.speed_up and race.speed_up.low > 1
+    ]
+    examples = {}  # the first of each method, not the most flattering
+    for ours, rival, ratio in reversed(wins):
+        examples[ours.method] = (
+            f" linbench.fit on {ours.series} is {format_ratio(ratio)} as fast as {rival.series}"
+            f" ({namer.method(ours)}, {namer.data(ours)})."
+        )
+    return [f"Speed targets: {tally}.{''.join(reversed(examples.values()))}"]
+
+
+def race_section(run: Run) -> Section:
+    found = races(run.records)
+    section = Section("Against what you would call instead")
+    if not found:
+        return section
+    limits = run.info["limits"]
+    section.paragraphs.append(
+        "The speed-up is the time of the fastest rival that gave the right answer, over ours. "
+        "A target is met or missed only if the whole interval says so."
+    )
+    if limits:
+        several = len({limit["host"] for limit in limits}) > 1
+        measured = "; ".join(
+            f"{format_bytes(limit['bytes_per_second'])}/s and "
+            f"{format_flops(limit['flops_per_second'])} "
+            f"({cases.joined(limit['host'] * several, limit['device'], limit['dtype'])})"
+            for limit in limits
+        )
+        section.paragraphs.append(
+            "The limit is the time to read the data or to do the arithmetic, whichever is longer, "
+            f"at the measured memory bandwidth and matrix rate: {measured}."
+        )
+    namer = cases.Namer(run.records)
+    columns = ["Work", "Backend", "Against", "Speed-up", "Interval", "Target", "Result"]
+    columns += ["Ours", "Rival", "Limit"]
+    short = [race for race in found if race.outcome != "met"]
+    met = [race for race in found if race.outcome == "met"]
+    section.tables = [
+        Table(
+            f"{count(len(part), 'target')} {words}",
+            columns,
+            [_row(race, limits, namer) for race in part],
+        )
+        for part, words in ((met, "met"), (short, "not shown to be met"))
+    ]
+    return section
+
+
+def _row(race: Race, limits: list[dict[str, Any]], namer: cases.Namer) -> list[str]:
+    speed_up = race.speed_up
+    return [
+        namer.work(race.ours),
+        race.ours.series,
+        race.against,
+        format_ratio(speed_up.value) if speed_up else MISSING,
+        ratio_range(speed_up) if speed_up else MISSING,
+        format_ratio(race.target),
+        race.outcome,
+        format_seconds(race.ours.seconds),
+        format_seconds(race.rival.seconds) if race.rival else MISSING,
+        format_seconds(floor_seconds(race.ours, limits)),
+    ]

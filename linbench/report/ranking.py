@@ -1,0 +1,88 @@
+"""The rules of comparison: only agreeing cases, one group and host, and intervals that part."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from linbench.harness.record import Record
+from linbench.report.cases import grouped, outside_studies
+from linbench.report.units import format_ratio
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A positive quantity with its interval."""
+
+    value: float
+    low: float
+    high: float
+
+    def over(self, other: Estimate) -> Estimate:
+        """The ratio, between its most and its least favourable readings."""
+        high = self.high / other.low if other.low else math.inf
+        return Estimate(self.value / other.value, self.low / other.high, high)
+
+    def plus(self, constant: float) -> Estimate:
+        return Estimate(self.value + constant, self.low + constant, self.high + constant)
+
+    def below(self, other: Estimate) -> bool:
+        return self.high < other.low
+
+
+def time_of(record: Record) -> Estimate:
+    """A time without an interval could be anything, so it never supports a difference."""
+    assert record.seconds
+    return Estimate(record.seconds, record.low or 0.0, record.high or math.inf)
+
+
+def median(record: Record) -> float:
+    return time_of(record).value
+
+
+def ranked(records: Iterable[Record]) -> list[Record]:
+    return [r for r in outside_studies(records) if r.verdict == "agree" and r.seconds]
+
+
+def comparable(records: Iterable[Record]) -> list[list[Record]]:
+    """The ranked records, in sets that did the same work in interleaved rounds."""
+    return list(grouped(ranked(records), lambda r: (r.group, r.host)).values())
+
+
+def against(record: Record, baseline: Record) -> str:
+    ours, theirs = time_of(record), time_of(baseline)
+    if ours.below(theirs):
+        return f"{format_ratio(theirs.over(ours).value)} faster"
+    if theirs.below(ours):
+        return f"{format_ratio(ours.over(theirs).value)} slower"
+    return "no clear difference"
+
+
+def ratio_range(ratio: Estimate) -> str:
+    if math.isinf(ratio.high):
+        return "unknown"
+    return f"{format_ratio(ratio.low)} to {format_ratio(ratio.high)}"
+
+
+@dataclass(frozen=True)
+class Podium:
+    leaders: list[Record]  # the fastest, and all that it does not clearly beat
+    behind: list[Record]  # the rest, fastest first
+
+    @classmethod
+    def of(cls, group: Iterable[Record]) -> Podium:
+        order = sorted(group, key=median)
+        best = time_of(order[0])
+        return cls(
+            [record for record in order if not best.below(time_of(record))],
+            [record for record in order if best.below(time_of(record))],
+        )
+
+    @property
+    def best(self) -> Record:
+        return self.leaders[0]
+
+    @property
+    def margin(self) -> float | None:
+        return median(self.behind[0]) / median(self.best) if self.behind else None

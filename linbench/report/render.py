@@ -1,0 +1,74 @@
+"""A page as HTML and as Markdown. All escaping of text happens here."""
+
+from __future__ import annotations
+
+import re
+
+import vl_convert
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from linbench.report.model import Table
+from linbench.report.page import Page
+from linbench.report.pictures import file_stem, themed
+from linbench.report.units import MISSING
+
+# What Markdown or GitHub would read as syntax: anywhere, at the start of a line, or as a link.
+MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*_\[\]<>&|~$#]|^[-+=]|(?<=\d)[.)](?= )|:(?=\S)|(?<=www)\.|@(?=\S+\.)", re.IGNORECASE
+)
+
+
+def markdown_text(text: str) -> str:
+    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _code_block(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _numeric_columns(table: Table) -> list[bool]:
+    figure = re.compile(rf"[-+]?\d[\d.,e+-]*( ?\S{{1,3}})?( to .*)?|{MISSING}|")
+    return [all(map(figure.fullmatch, column)) for column in zip(*table.rows, strict=True)]
+
+
+def _lead_in_bold(sentence: str) -> Markup:
+    lead, colon, rest = sentence.partition(": ")
+    return Markup("<b>{}:</b> {}").format(lead, rest) if colon else escape(sentence)
+
+
+def _templates(html: bool) -> Environment:
+    templates = Environment(
+        loader=PackageLoader("linbench.report"),
+        autoescape=html,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {
+        "md": markdown_text,
+        "one_line": lambda text: " ".join(text.split()),
+        "code_block": _code_block,
+        "numeric_columns": _numeric_columns,
+        "lead_in_bold": _lead_in_bold,
+    }
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return templates
+
+
+def to_html(page: Page) -> str:
+    specs = [themed(chart) for chart in page.charts]
+    library = Markup(vl_convert.javascript_bundle()) if specs else ""  # type: ignore[call-arg]
+    return (
+        _templates(html=True)
+        .get_template("report.html")
+        .render(page=page, specs=specs, library=library)
+    )
+
+
+def to_markdown(page: Page) -> str:
+    stems = (file_stem(number, chart) for number, chart in enumerate(page.charts, 1))
+    template = _templates(html=False).get_template("report.md")
+    return re.sub(r"\n{3,}", "\n\n", template.render(page=page, next_stem=stems.__next__))

@@ -1,0 +1,155 @@
+"""What is fastest for which size."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from linbench.harness.record import Record
+from linbench.report import cases
+from linbench.report.model import Chart, Section, Table
+from linbench.report.ranking import Podium, comparable, median, ranked
+from linbench.report.units import MISSING, count, format_ratio, format_seconds, listing
+from linbench.report.vega import log_axis, series_colour, series_order, time_axis, tooltip
+from linbench.runs.run import Run
+
+MOST_SPANS = 4  # a sentence with more changes of winner than this is unreadable
+
+
+def contenders(records: list[Record]) -> list[Record]:
+    """The `sizes` suite or, in a run on the user's data, the tuned solvers on that data."""
+    best = [r for r in ranked(records) if r.style in ("tuned", "user") and r.method != "vector_add"]
+    return [r for r in best if r.suite == "sizes"] or [r for r in best if r.suite == "agreement"]
+
+
+def podiums(records: list[Record]) -> list[list[Podium]]:
+    """For each method, dtype and host, a podium a size, smallest first."""
+    panels = cases.grouped(
+        cases.by_method(contenders(records)), lambda r: (r.method, r.dtype, r.host)
+    )
+    return [
+        sorted(map(Podium.of, comparable(panel)), key=lambda podium: cases.size(podium.best))
+        for panel in panels.values()
+    ]
+
+
+def size_findings(run: Run) -> list[str]:
+    namer = cases.Namer(run.records)
+    sentences = []
+    for panel in podiums(run.records):
+        contested = [podium for podium in panel if len(podium.leaders + podium.behind) > 1]
+        spans = [list(span) for _, span in groupby(contested, _leaders)]
+        if spans:
+            told = "; ".join(_span(span, namer) for span in spans[-MOST_SPANS:])
+            sentences.append(f"Fastest {namer.method(panel[0].best)}: {told}.")
+    return sentences
+
+
+def _leaders(podium: Podium) -> list[str]:
+    return series_order(record.series for record in podium.leaders)
+
+
+def _span(span: list[Podium], namer: cases.Namer) -> str:
+    """Consecutive sizes with the same leaders."""
+    first, last = namer.data(span[0].best), namer.data(span[-1].best)
+    where = f"at {first}" if first == last else f"from {first} to {last}"
+    if len(span[0].leaders) > 1:
+        return f"a tie of {listing(_leaders(span[0]))} {where}"
+    margins = sorted(podium.margin for podium in span if podium.margin)
+    ends = dict.fromkeys(map(format_ratio, (margins[0], margins[-1])))
+    return f"{span[0].best.series} {where}, by {' to '.join(ends)}"
+
+
+def sizes_section(run: Run) -> Section:
+    namer = cases.Namer(run.records)
+    section = Section("What is fastest for which size")
+    records = contenders(run.records)
+    if not records:
+        return section
+    section.paragraphs.append(
+        "Steady-state time of each backend's tuned solver. Sizes are rows × features. "
+        "A tie means that the 95% intervals overlap."
+    )
+    sized = cases.by_method(record for record in records if record.suite == "sizes")
+    for work in cases.grouped(sized, _curve).values():
+        for panel in cases.grouped(work, lambda r: r.host).values():
+            if len({record.rows for record in panel}) > 1:
+                section.charts.append(_time_against_size(panel, work, namer))
+    section.tables = [_winners(run.records, namer), _machines(records)]
+    return section
+
+
+def _curve(record: Record) -> tuple[object, ...]:
+    return record.method, record.dtype, record.features, cases.schedule(record), record.from_host
+
+
+def _time_against_size(panel: list[Record], all_hosts: list[Record], namer: cases.Namer) -> Chart:
+    """Every host's panel has the same axes, so that they can be read side by side."""
+    times = [t for r in all_hosts for t in (r.low, r.seconds, r.high) if t]
+    y = time_axis("seconds", "time of a fit", times)
+    series = series_order(record.series for record in panel)
+    colour = series_colour(series)
+    # Environments and devices share their backend's colour, so dashes tell them apart.
+    colours = colour["scale"]["range"]
+    dashes = [
+        [1, 0] if (n := colours[:i].count(c)) == 0 else [6 / n, 3] for i, c in enumerate(colours)
+    ]
+    dash = {**colour, "scale": {"domain": series, "range": dashes}}
+    spec = {
+        "data": {"values": [{**cases.timing_point(r), "rows": r.rows} for r in panel]},
+        "encoding": {"x": log_axis("rows", "rows", (r.rows for r in all_hosts), "~s")},
+        "layer": [
+            {"mark": "line", "encoding": {"y": y, "color": colour, "strokeDash": dash}},
+            {
+                "mark": "rule",
+                "encoding": {
+                    "y": {**y, "field": "low"},
+                    "y2": {"field": "high"},
+                    "stroke": {**colour, "legend": None},
+                },
+            },
+            {
+                "mark": {"type": "point", "size": 45, "opacity": 1, "stroke": None},
+                "encoding": {
+                    "y": y,
+                    "fill": {**colour, "legend": None},
+                    "tooltip": tooltip(*cases.TIMING_TOOLTIP),
+                },
+            },
+        ],
+    }
+    first = panel[0]
+    title = cases.joined(
+        namer.method(first),
+        count(first.features, "feature"),
+        cases.schedule(first),
+        "from NumPy arrays" * first.from_host,
+    )
+    return Chart(cases.capitalized(title), spec, half=True)
+
+
+def _winners(records: list[Record], namer: cases.Namer) -> Table:
+    rows = [
+        [
+            cases.joined(namer.method(podium.best), namer.data(podium.best)),
+            "tie: " * (len(podium.leaders) > 1) + listing(_leaders(podium)),
+            format_seconds(podium.best.seconds),
+            podium.behind[0].series if podium.behind else MISSING,
+            format_ratio(podium.margin),
+        ]
+        for panel in podiums(records)
+        for podium in panel
+    ]
+    return Table("The fastest at each size", ["Work", "Fastest", "Time", "Next", "Margin"], rows)
+
+
+def _machines(records: list[Record]) -> Table:
+    """Times only: machines were not timed in the same rounds, so none is called the winner."""
+    same_case = cases.grouped(cases.by_method(cases.in_order(records)), lambda r: r.key)
+    shared = [same for same in same_case.values() if len({r.host for r in same}) > 1]
+    hosts = list(dict.fromkeys(record.host for same in shared for record in same))
+    rows = []
+    for same in shared:
+        times = {record.host: median(record) for record in same}
+        work = cases.joined(cases.method_name(same[0]), same[0].dtype, cases.shape(same[0]))
+        rows.append([work, same[0].series, *(format_seconds(times.get(host)) for host in hosts)])
+    return Table("The same cases on each machine", ["Work", "Backend", *hosts], rows)
