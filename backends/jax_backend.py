@@ -13,16 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
-from linbench.solvers.result import Deviation
-from linbench.solvers.rules import (
-    ADAGRAD_EPSILON,
-    MOMENTUM,
-    RMSPROP_DECAY,
-    Rule,
-    clipped,
-    direction,
-)
 from linbench.solvers.runners import Runner, Training
+from linbench.solvers.threads import in_parallel
+
+from .jax_runners import JittedStepRunner, OptaxRunner, ScanRunner
+
+ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
 
 
 class JaxBackend(Backend):
@@ -40,6 +36,8 @@ class JaxBackend(Backend):
             raise Unavailable("jax sees no CUDA GPU; it needs one, and jax[cuda]") from error
 
     def array(self, values: Host) -> Array:
+        if self.device == "cpu" and values.nbytes >= ALIGNED_FROM_BYTES:
+            values = _aligned(values)
         return jax.device_put(values, self.target)
 
     def numpy(self, array: Array) -> Host:
@@ -100,6 +98,19 @@ class JaxBackend(Backend):
         return runners[style](training) if style in runners else None
 
 
+def _aligned(values: Host) -> Host:
+    """JAX shares a row-major, aligned buffer. Any other it copies, at a third of this speed."""
+    if values.flags.c_contiguous and values.ctypes.data % ALIGNMENT == 0:
+        return values
+    memory = np.empty(values.nbytes + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    copy = memory[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    step = max(8, len(values) * (1 << 20) // values.nbytes)
+    tiles = [slice(row, row + step) for row in range(0, len(values), step)]
+    in_parallel(lambda index: np.copyto(copy[tiles[index]], values[tiles[index]]), len(tiles), 2)
+    return copy
+
+
 @contextmanager
 def _without_preallocation() -> Iterator[None]:
     """JAX would otherwise take most of the card's memory as it starts, leaving PyTorch none."""
@@ -135,102 +146,3 @@ def _sum_tiles(kernel: Kernel, rows: int, widen: bool, X: Array, y: Array, const
         if first < len(X)
         else totals
     )
-
-
-def loss(weights: list[Array], X: Array, y: Array) -> Array:
-    prediction = X @ weights[0] + weights[1] if len(weights) == 2 else X @ weights[0]
-    return jnp.mean((prediction - y) ** 2) / 2
-
-
-def step(recipe: Any, state: Any, X: Array, y: Array, rows: Array, rate: Array) -> Any:
-    ops, rule, clip = recipe
-    weights, firsts, seconds, count = state
-    batch = (
-        part.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False) for part in (X, y)
-    )
-    gradients = clipped(ops, jax.grad(loss)(weights, *batch), clip)
-    moves = [
-        direction(rule, gradient, first, second, count + 1)
-        for gradient, first, second in zip(gradients, firsts, seconds, strict=True)
-    ]
-    towards, firsts, seconds = (
-        [part.astype(X.dtype) for part in parts] for parts in zip(*moves, strict=True)
-    )
-    weights = [weight - rate * move for weight, move in zip(weights, towards, strict=True)]
-    return weights, firsts, seconds, count + 1
-
-
-jitted_step = jax.jit(step, static_argnums=0)
-
-
-@partial(jax.jit, static_argnums=0)
-def epoch(recipe: Any, state: Any, X: Array, y: Array, batches: Array, rate: Array) -> Any:
-    def scanned(state: Any, rows: Array) -> Any:
-        return step(recipe, state, X, y, rows, rate), None
-
-    return jax.lax.scan(scanned, state, batches)[0]
-
-
-class JittedStepRunner(Runner):
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
-        self.recipe = self.ops, training.rule, training.clip
-        # Plain descent has no moments, and each array passed to a jitted step costs time.
-        zeros = [self.ops.floats(np.zeros(len(part))) for part in self.weights]
-        self.state = self.weights, zeros, zeros, self.ops.array(np.array(0))
-
-    def run(self, batches: Host, rate: float) -> None:
-        for rows in batches:
-            self.state = jitted_step(self.recipe, self.state, self.X, self.y, rows, rate)
-        self.weights = self.state[0]
-
-
-class ScanRunner(JittedStepRunner):
-    def run(self, batches: Host, rate: float) -> None:
-        self.state = epoch(self.recipe, self.state, self.X, self.y, batches, rate)
-        self.weights = self.state[0]
-
-
-def _optax_optimizer(rule: Rule, clip: float | None, rate: Any) -> Any:
-    import optax
-
-    optimizers = {
-        Rule.sgd: optax.sgd,
-        Rule.momentum: partial(optax.sgd, momentum=MOMENTUM),
-        Rule.adagrad: partial(optax.adagrad, initial_accumulator_value=0, eps=ADAGRAD_EPSILON**2),
-        Rule.rmsprop: partial(optax.rmsprop, decay=RMSPROP_DECAY, eps_in_sqrt=False),
-        Rule.adam: optax.adam,
-    }
-    optimizer = optimizers[rule](rate)
-    return optax.chain(optax.clip_by_global_norm(clip), optimizer) if clip else optimizer
-
-
-@partial(jax.jit, static_argnums=(0, 1))
-def optax_step(
-    rule: Rule, clip: Any, weights: Any, state: Any, X: Array, y: Array, rows: Array, rate: Array
-) -> Any:
-    import optax
-
-    gradients = jax.grad(loss)(weights, X[rows], y[rows])
-    updates, state = _optax_optimizer(rule, clip, rate).update(gradients, state)
-    return optax.apply_updates(weights, updates), state
-
-
-class OptaxRunner(Runner):
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
-        self.recipe = training.rule, training.clip
-        try:
-            optimizer = _optax_optimizer(*self.recipe, rate=0.0)
-        except ImportError as error:
-            raise Unavailable("jax's module style needs optax; run `pip install optax`") from error
-        self.state = jax.device_put(optimizer.init(self.weights), self.X.sharding)
-        if training.rule == Rule.adagrad:
-            note = "optax's Adagrad adds its epsilon inside the square root."
-            self.deviation = Deviation(note, epsilon_inside_root=True)
-
-    def run(self, batches: Host, rate: float) -> None:
-        for rows in batches:
-            self.weights, self.state = optax_step(
-                *self.recipe, self.weights, self.state, self.X, self.y, rows, rate
-            )

@@ -46,6 +46,9 @@ class Operand:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __abs__(self) -> Operand:
+        return Operand(self.nd.abs())
+
     def __float__(self) -> float:
         return float(self.stored.asscalar())
 

@@ -129,14 +129,28 @@ class GluonRunner(Runner):
             self.trainer.step(len(rows))
 
 
+class AdaGrad(mx.optimizer.AdaGrad):  # type: ignore[misc]
+    """MXNet's own keeps its history in float32, and then fails on float64 weights."""
+
+    def create_state(self, index: int, weight: Any) -> Any:
+        return nd.zeros_like(weight)
+
+
+class RMSProp(mx.optimizer.RMSProp):  # type: ignore[misc]
+    """As with AdaGrad."""
+
+    def create_state(self, index: int, weight: Any) -> Any:
+        return (nd.zeros_like(weight),)
+
+
 def _optimizer(rule: Rule) -> Any:
     # Rounded here, so that Adam's bias correction uses the decays that its float32 kernel does.
     beta1, beta2 = np.array(ADAM_DECAYS, "float32").tolist()
     optimizers = {
         Rule.sgd: mx.optimizer.SGD(),
         Rule.momentum: mx.optimizer.SGD(momentum=MOMENTUM),
-        Rule.adagrad: mx.optimizer.AdaGrad(eps=ADAGRAD_EPSILON**2),
-        Rule.rmsprop: mx.optimizer.RMSProp(gamma1=RMSPROP_DECAY, epsilon=EPSILON**2),
+        Rule.adagrad: AdaGrad(eps=ADAGRAD_EPSILON**2),
+        Rule.rmsprop: RMSProp(gamma1=RMSPROP_DECAY, epsilon=EPSILON**2),
         Rule.adam: mx.optimizer.Adam(beta1=beta1, beta2=beta2),
     }
     return optimizers[rule]

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from threading import Lock
-from typing import Any, TypeVar
+from functools import cached_property
+from threading import RLock
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from linbench.solvers.backend import Array, Backend, Host, Kernel, add_up
+from linbench.solvers.backend import Array, Backend, Host, Kernel, Result, add_up
+from linbench.solvers.runners import Runner, Training
+from linbench.solvers.threads import ahead, in_parallel
+from linbench.solvers.tuned import GatheredRunner, gathered
 
-Result = TypeVar("Result")
-THREADED_BYTES = 1 << 22  # below this, starting threads costs more than they save
-_blas_limit = Lock()  # BLAS thread counts are global, so one pass at a time may change them
+BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
+_blas_limit = RLock()  # BLAS thread counts are global, so one pass at a time may change them
 
 
 class NumPyBackend(Backend):
@@ -35,8 +36,7 @@ class NumPyBackend(Backend):
         return array.take(rows, 0) if array.flags.c_contiguous else array[rows]
 
     def join(self, matrices: Sequence[Array]) -> Array:
-        joined = np.empty((len(matrices[0]), sum(m.shape[1] for m in matrices)), self.dtype)
-        return np.concatenate(matrices, axis=1, out=joined)
+        return np.concatenate(matrices, axis=1)
 
     def at_least(self, array: Array, floor: float) -> Array:
         return np.maximum(array, floor)
@@ -46,6 +46,28 @@ class NumPyBackend(Backend):
 
         orthogonal, triangle = qr(matrix, mode="economic", check_finite=False)
         return orthogonal, triangle
+
+    def runner(self, style: str, training: Training) -> Runner | None:
+        return PipelinedRunner(training) if style == "tuned" else None
+
+    def row_major(self, matrix: Array) -> Array:
+        if matrix.flags.c_contiguous:
+            return matrix
+        return self._fill_rows(lambda rows: rows, matrix)
+
+    def map_rows(self, kernel: Kernel, X: Array, *constants: Array) -> Array:
+        compiled = self.compile(kernel)
+        return self._fill_rows(lambda rows: compiled(self.tile(rows, False), *constants), X)
+
+    def _fill_rows(self, convert: Callable[[Host], Host], X: Host) -> Host:
+        result, size = np.empty(X.shape, X.dtype), max(8, self.tile_bytes // (8 * X.shape[1]))
+
+        def fill(start: int, stop: int) -> None:
+            for rows in _tiles(start, stop, size):
+                result[rows] = convert(X[rows])
+
+        self.share(fill, len(X), X.nbytes)
+        return result
 
     def tile(self, rows: Array, widen: bool) -> Array:
         """A block of rows as a kernel should get it."""
@@ -57,34 +79,69 @@ class NumPyBackend(Backend):
         compiled, size = self.compile(kernel), self.tile_rows(X.shape[1])
 
         def sum_rows(start: int, stop: int) -> list[Host]:
-            tiles = (slice(row, min(row + size, stop)) for row in range(start, stop, size))
             return add_up(
                 compiled(self.tile(X[rows], widen), self.tile(y[rows], widen), *constants)
-                for rows in tiles
+                for rows in _tiles(start, stop, size)
             )
 
-        if X.nbytes < THREADED_BYTES:
-            return sum_rows(0, len(X))
-        return add_up(self.share_rows(sum_rows, len(X), size))
+        shares = self.share(sum_rows, len(X), X.nbytes, size)
+        return shares[0] if len(shares) == 1 else add_up(shares)
 
-    def share_rows(
-        self, work: Callable[[int, int], Result], rows: int, tile_rows: int
-    ) -> Iterator[Result]:
-        """`work(start, stop)` for ranges of rows, on all cores, with the results in order."""
-
-        def quietly(start: int, stop: int) -> Result:
-            with np.errstate(all="ignore"):
-                return work(start, stop)
-
+    def share(
+        self, work: Callable[[int, int], Result], count: int, nbytes: int, tile: int = 1
+    ) -> list[Result]:
+        if nbytes < 2 * BYTES_PER_THREAD:
+            return [work(0, count)]
         with _blas_limit:
-            blas = self.blas()
-            threads = max((pool["num_threads"] for pool in blas.info()), default=1)
+            allowed = max((pool.num_threads for pool in self.blas.lib_controllers), default=1)
+            threads = min(allowed, nbytes // BYTES_PER_THREAD, count)
             # Several shares a thread even out a busy core; how they are cut fixes the rounding.
-            shares = threads * max(1, min(4, rows // (4 * threads * tile_rows)))
-            edges = sorted({rows * share // shares for share in range(shares + 1)})
-            with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-                yield from pool.map(quietly, edges[:-1], edges[1:])
+            most = min(count // (4 * tile), nbytes // BYTES_PER_THREAD)
+            shares = threads * max(1, min(4, most // threads))
+            edges = [count * share // shares for share in range(shares + 1)]
+            with self.blas.limit(limits=1):
+                return in_parallel(lambda index: work(*edges[index : index + 2]), shares, threads)
 
-    @cache  # noqa: B019 - backends are themselves cached
+    @cached_property
     def blas(self) -> Any:
         return ThreadpoolController().select(user_api="blas")
+
+
+def _tiles(start: int, stop: int, size: int) -> Iterator[slice]:
+    return (slice(row, min(row + size, stop)) for row in range(start, stop, size))
+
+
+class PipelinedRunner(GatheredRunner):
+    """One core gathers the next batches while another steps, with the cheapest calls NumPy has."""
+
+    ops: NumPyBackend
+
+    def run(self, batches: Host, rate: float) -> None:
+        self.pipelined = len(batches) > 1 and self.X.nbytes >= 2 * BYTES_PER_THREAD
+        if not self.pipelined:
+            return super().run(batches, rate)
+        with _blas_limit, self.ops.blas.limit(limits=1):
+            super().run(batches, rate)
+
+    def tiles(self, batches: Host) -> Iterator[tuple[Array, Array]]:
+        if not self.pipelined:
+            return super().tiles(batches)
+        return ahead(
+            gathered(self.training, batches, max(1, batches.shape[1] * self.X.shape[1] // K))
+        )
+
+    def descend_plainly(self, X: Array, y: Array, scale: float) -> None:
+        coef, *intercept = self.weights
+        scales = np.full(y.shape[1], scale, y.dtype)
+        bias = intercept[0].reshape(()) if intercept else None  # NumPy's quickest kind of operand
+        for batch, targets in zip(X, y, strict=True):
+            residuals = batch.dot(coef)
+            residuals -= targets
+            if bias is not None:
+                residuals += bias
+                bias[()] = bias[()] - residuals.dot(scales)
+            residuals *= scales
+            coef -= residuals.dot(batch)
+
+
+K = 4

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
+from linbench.solvers.columns import shifted
 from linbench.solvers.gram import gram_sums
 from linbench.solvers.rules import MOMENTUM, Rule, clipped
 from linbench.solvers.runners import Runner, SteppedRunner, Training
@@ -91,6 +92,9 @@ class TorchBackend(Backend):
         torch.cuda.reset_peak_memory_stats()
         return peak
 
+    def row_major(self, matrix: Array) -> Array:
+        return matrix.contiguous()
+
     def compile(self, kernel: Kernel) -> Kernel:
         return _gram_sums if kernel is gram_sums else kernel
 
@@ -100,7 +104,7 @@ class TorchBackend(Backend):
 
 
 def _gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
-    Z = X if shift is None else X - shift
+    Z = shifted(X, shift)
     target = y - y_shift
     sides = torch.stack([target, torch.ones_like(target)]) @ Z
     return _gram(Z), sides[0], sides[1], target @ target, target.sum()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from linbench.solvers.runners import Runner, Training
 
-# A framework's array. It supports + - * / ** @, indexing, len and float, and
+# A framework's array. It supports + - * / ** @, indexing, abs, len and float, and
 # .shape, .T, .sum(axis), .reshape(*shape) and .swapaxes(a, b), all as NumPy does.
 Array: TypeAlias = Any
 Host: TypeAlias = NDArray[Any]
 # A function of arrays that uses only the operations above, so any backend can run or compile it.
 Kernel: TypeAlias = Callable[..., Any]
+Result = TypeVar("Result")
 
 
 class Unavailable(RuntimeError):
@@ -95,6 +96,18 @@ class Backend(ABC):
     def runner(self, style: str, training: Training) -> Runner | None:
         """The framework's own SGD runner for a style; None selects the shared one."""
         return None
+
+    def row_major(self, matrix: Array) -> Array:
+        """The matrix with each row in one piece of memory, so that gathering rows is fast."""
+        return matrix
+
+    def map_rows(self, kernel: Kernel, X: Array, *constants: Array) -> Array:
+        """`kernel(X, *constants)`, for a kernel that turns each row into one of the same length."""
+        return self.compile(kernel)(X, *constants)
+
+    def share(self, work: Callable[[int, int], Result], count: int, nbytes: int) -> list[Result]:
+        """`work(start, stop)` for ranges that cover `count` items of `nbytes` in all, in order."""
+        return [work(0, count)]
 
     def floats(self, values: Any) -> Array:
         """Host numbers on the device, at the working precision."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host
 from linbench.solvers.columns import Columns, Table, measure
-from linbench.solvers.factor import cholesky_factor, stable_factor
+from linbench.solvers.factor import Factor, cholesky_factor, stable_factor
 from linbench.solvers.gram import gram_pass
 from linbench.solvers.refine import refine
 from linbench.solvers.result import Fit
@@ -16,6 +16,9 @@ from linbench.solvers.wide import solve_wide
 
 # Estimated errors, in roundings, above which a solution is refined.
 COEFFICIENT_LOSS, INTERCEPT_LOSS = 32, 256
+# Up to this many values, refining costs so little that the last digit is worth having.
+CHEAP_VALUES = 1 << 16
+LARGE_OFFSET = 100  # a column's mean, in standard deviations
 
 
 def solve(ops: Backend, X: Array, y: Array, intercept: bool, style: str) -> Fit:
@@ -44,7 +47,8 @@ def _solve_tall(
     ops: Backend, table: Table, intercept: bool, style: str
 ) -> tuple[Host, int, list[str]]:
     columns, techniques = table.columns, ["cholesky"]
-    factor = cholesky_factor(columns, float(np.finfo(ops.dtype).eps))
+    eps = float(np.finfo(ops.dtype).eps)
+    factor = cholesky_factor(columns, eps)
     if factor is None:
         factor = stable_factor(ops, table.X, table.y, columns, intercept)
         techniques = ["orthogonalization"]
@@ -53,9 +57,14 @@ def _solve_tall(
     # A loop adds its terms one after another, so its sums round more often than a product's.
     roundings = math.sqrt(columns.rows) / 4 + 1 if style == "loop" else 1.0
     coef_loss, intercept_loss = _estimate_loss(columns, parameters, factor.growth * roundings)
-    if factor.target.any() and (coef_loss > COEFFICIENT_LOSS or intercept_loss > INTERCEPT_LOSS):
+    polish = columns.rows * len(parameters) <= CHEAP_VALUES and (
+        techniques != ["cholesky"] or _last_digit_shows(columns, factor, eps)
+    )
+    if factor.target.any() and (
+        polish or coef_loss > COEFFICIENT_LOSS or intercept_loss > INTERCEPT_LOSS
+    ):
         loss = max(coef_loss, intercept_loss)
-        parameters = refine(ops, table, factor, parameters, intercept, loss)
+        parameters = refine(ops, table, factor, parameters, intercept, loss, polish)
         techniques.append("refinement")
 
     if factor.dependence is not None and len(factor.target):
@@ -66,6 +75,13 @@ def _solve_tall(
 
 def _with_intercept(coef: Host, columns: Columns) -> Host:
     return np.concatenate([coef, [columns.means[-1] - columns.means[:-1] @ coef]])
+
+
+def _last_digit_shows(columns: Columns, factor: Factor, eps: float) -> bool:
+    """Whether the fit is perfect, so its answer may be a round number, or an offset is large."""
+    unexplained = columns.centred_squares[-1] - factor.target @ factor.target
+    perfect = unexplained <= 64 * eps * factor.growth * columns.shifted_squares[-1]
+    return bool(perfect or (columns.squares > LARGE_OFFSET**2 * columns.centred_squares).any())
 
 
 def _estimate_loss(columns: Columns, parameters: Host, growth: float) -> tuple[float, float]:

@@ -44,10 +44,17 @@ class Table:
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
-    Z = X if shift is None else X - shift
-    target = y - y_shift
-    ones = target * 0 + 1
-    return ones @ (Z * Z), target @ Z, ones @ Z, target @ target, target.sum()
+    Z = shifted(X, shift)
+    return (y * 0 + 1) @ (Z * Z), *linear_sums(Z, y - y_shift)
+
+
+def shifted(X: Array, shift: Array | None) -> Array:
+    return X if shift is None else X - shift
+
+
+def linear_sums(Z: Array, target: Array) -> tuple[Array, Array, Array, Array]:
+    ones = target * 0 + 1  # a product sums columns faster than .sum(0) does
+    return target @ Z, ones @ Z, target @ target, target.sum()
 
 
 def measure(ops: Backend, X: Array, y: Array, intercept: bool, summed: Pass | None = None) -> Table:
@@ -80,18 +87,18 @@ def summarize(ops: Backend, X: Array, y: Array, run: Pass, shift: Host | None) -
         X, y, feature_shift, ops.array(shift[-1:])
     )
     rows = len(X)
-    shifted = np.empty(len(shift))
-    shifted[:-1] = products.diagonal() if products.ndim == 2 else products
-    shifted[-1] = target_square.item()
+    squares = np.empty(len(shift))
+    squares[:-1] = products.diagonal() if products.ndim == 2 else products
+    squares[-1] = target_square.item()
     drift = np.zeros(len(shift))
     if centre:
         drift[:-1], drift[-1] = sums, target_sum.item()
         drift /= rows
     means = shift + drift
-    centred = np.maximum(shifted - rows * drift * drift, 0)
+    centred = np.maximum(squares - rows * drift * drift, 0)
     cross -= rows * drift[-1] * drift[:-1]
     return Columns(
-        rows, means, drift, shifted, centred, centred + rows * means * means, products, cross
+        rows, means, drift, squares, centred, centred + rows * means * means, products, cross
     )
 
 
@@ -100,7 +107,7 @@ def standardized(ops: Backend, X: Array, columns: Columns, scales: Host) -> Arra
     shift = (columns.means - columns.drift)[:-1].astype(ops.dtype)
     leading = columns.means[:-1].astype(ops.dtype)
     remainder = (shift.astype(float) - leading) + columns.drift[:-1]
-    return ops.compile(shift_and_scale)(X, *map(ops.floats, (leading, remainder, 1 / scales)))
+    return ops.map_rows(shift_and_scale, X, *map(ops.floats, (leading, remainder, 1 / scales)))
 
 
 def shift_and_scale(X: Array, leading: Array, remainder: Array, factors: Array) -> Array:

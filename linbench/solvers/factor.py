@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host
 from linbench.solvers.columns import Columns, summarize
 from linbench.solvers.dependence import Dependence, find_dependence
+from linbench.solvers.gram import rotated_sums
 
 RANK_EPSILONS = 10
 MAX_PASSES = 4  # each resolves singular values about sqrt(eps) times smaller than the last
@@ -100,13 +100,7 @@ def gram_root(
         # A constant column must stay exactly out of the factor, rounding in the SVD or not.
         to_data = rotation * lengths
         matrix = ops.floats(rotation.T * (lengths / nonzero(lengths) ** 2)[:, None])
-        columns = summarize(
-            ops,
-            X,
-            y,
-            lambda *data: ops.sum_tiles(rotated_sums, *data, matrix),
-            shift,  # noqa: B023
-        )
+        columns = _rotated_columns(ops, X, y, shift, matrix)
         rotated_lengths = np.sqrt(columns.shifted_squares[:-1])
         scales = 1 / nonzero(rotated_lengths)
         back = rotated_lengths[:, None] * to_data
@@ -114,10 +108,10 @@ def gram_root(
     return root, target, eps / max(eigenvalues[0], eps**0.5)
 
 
-def rotated_sums(X: Array, y: Array, shift: Array | None, y_shift: Array, rotation: Array) -> Any:
-    Z = (X if shift is None else X - shift) @ rotation
-    target = y - y_shift
-    return Z.T @ Z, target @ Z, (target * 0 + 1) @ Z, target @ target, target.sum()
+def _rotated_columns(
+    ops: Backend, X: Array, y: Array, shift: Host | None, rotation: Array
+) -> Columns:
+    return summarize(ops, X, y, lambda *data: ops.sum_tiles(rotated_sums, *data, rotation), shift)
 
 
 def nonzero(scales: Host) -> Host:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host, add_up
-from linbench.solvers.columns import Pass
+from linbench.solvers.columns import Pass, linear_sums, shifted
 
 
 def gram_pass(ops: Backend, style: str) -> Pass:
@@ -20,10 +20,12 @@ def gram_pass(ops: Backend, style: str) -> Pass:
 
 
 def gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
-    Z = X if shift is None else X - shift
-    target = y - y_shift
-    ones = target * 0 + 1  # a product sums columns faster than .sum(0) does
-    return Z.T @ Z, target @ Z, ones @ Z, target @ target, target.sum()
+    Z = shifted(X, shift)
+    return Z.T @ Z, *linear_sums(Z, y - y_shift)
+
+
+def rotated_sums(X: Array, y: Array, shift: Array | None, y_shift: Array, rotation: Array) -> Any:
+    return gram_sums(shifted(X, shift) @ rotation, y, None, y_shift)
 
 
 def _loop_pass(X: Array, y: Array, shift: Array | None, y_shift: Array) -> list[Host]:
@@ -43,19 +45,3 @@ def _loop_pass(X: Array, y: Array, shift: Array | None, y_shift: Array) -> list[
     full = lower + np.tril(lower, -1).T
     totals = np.array([float(value) for value in sums])
     return [full[:-1, :-1], full[-1, :-1], totals[:-1], full[-1, -1], totals[-1]]
-
-
-def blocked_gram(Z: Array, block: int) -> list[Array]:
-    """The upper triangle of Z'Z as strips, for frameworks with no symmetric product."""
-    return [Z[:, start : start + block].T @ Z[:, start:] for start in range(0, Z.shape[1], block)]
-
-
-def from_strips(strips: list[Host]) -> Host:
-    """The symmetric matrix that `blocked_gram` gave the strips of."""
-    size = strips[0].shape[1]
-    matrix = np.empty((size, size))
-    for strip in strips:
-        start = size - strip.shape[1]
-        matrix[start:, start : start + len(strip)] = strip.T
-        matrix[start : start + len(strip), start:] = strip
-    return matrix

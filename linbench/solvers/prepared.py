@@ -29,6 +29,7 @@ class Prepared:
             self.scales = np.where(spreads > 0, spreads * units, 1.0)
             self.X = standardized(ops, table.X, table.columns, self.scales / units)
             self.trace = float((spreads > 0).sum() + intercept)
+        self.X = ops.row_major(self.X)
 
     @cached_property
     def trace(self) -> float:
@@ -46,9 +47,8 @@ class Prepared:
         if init is None:
             return np.zeros(size)
         if len(init) not in (self.features, size):
-            allowed = f"{self.features} coefficients" + ", then optionally the intercept" * (
-                self.intercept
-            )
+            allowed = f"{self.features} coefficients"
+            allowed += ", then optionally the intercept" if self.intercept else ""
             raise ValueError(f"init has {len(init)} values; it must hold {allowed}")
         coef = np.array(init[: self.features])
         intercept = sum(init[self.features :]) + self.means @ coef

@@ -27,16 +27,22 @@ def default_rate(data: Prepared, rule: Rule, epoch: int, epochs: int) -> float:
     return remaining / trace * (1 - MOMENTUM if rule == Rule.momentum else 1)
 
 
-def stable_rate(data: Prepared, rule: Rule, batch_size: int) -> float:
-    """A rate at which no batch of these rows can overshoot, rounded down to two digits."""
+def stable_rate(data: Prepared, rule: Rule, batch_size: int, start_loss: float) -> float:
+    """A rate at which no batch of these rows can overshoot, rounded down to two digits.
+
+    It is zero where the working precision holds no such rate.
+    """
+    X = data.ops.cast(data.X, "float64")
+    lengths = np.sort(data.ops.numpy((X * X).sum(1))) + data.intercept
+    # The longest rows, all in the smallest batch, bound any batch's curvature.
+    curvature = lengths[-(data.rows % batch_size or batch_size) :].mean()
     if rule in ADAPTIVE_SHARES:
-        rate = default_rate(data, rule, 0, 1) / 10
+        # A step moves each parameter by at most ten times the rate, whatever the gradient.
+        # This keeps the predictions' move below the size of the first residuals.
+        rate = np.sqrt(2 * start_loss / (curvature * (data.features + data.intercept))) / 10
     else:
-        lengths = np.sort(data.ops.numpy((data.X * data.X).sum(1)))
-        smallest_batch = data.rows % batch_size or batch_size
-        rate = 1 / (float(lengths[-smallest_batch:].mean()) + data.intercept)
-        rate *= 1 - MOMENTUM if rule == Rule.momentum else 1
-    if not 1e-300 < rate < math.inf:
+        rate = (1 - MOMENTUM if rule == Rule.momentum else 1) / curvature
+    if not np.finfo(data.ops.dtype).tiny * batch_size < rate < math.inf:
         return 0.0
     unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
     return math.floor(rate / unit) * unit

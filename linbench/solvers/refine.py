@@ -24,9 +24,18 @@ MAX_STEPS = 12
 
 
 def refine(
-    ops: Backend, table: Table, factor: Factor, start: Host, intercept: bool, loss: float
+    ops: Backend,
+    table: Table,
+    factor: Factor,
+    start: Host,
+    intercept: bool,
+    loss: float,
+    polish: bool,
 ) -> Host:
-    """Improve `start` (coefficients, then intercept), whose error is about `loss` roundings."""
+    """Improve `start` (coefficients, then intercept), whose error is about `loss` roundings.
+
+    With `polish`, aim at the correctly rounded answer rather than one within a few roundings.
+    """
     columns, rows = table.columns, table.columns.rows
     eps = float(np.finfo(ops.dtype).eps)
     means, norms = columns.means[:-1], np.sqrt(np.append(columns.squares[:-1], rows))
@@ -34,7 +43,8 @@ def refine(
     offset = math.sqrt((columns.squares[used] / columns.shifted_squares[used]).max())
     bits = min(COLUMN_BITS - (rows.bit_length() + 1) // 2, WEIGHT_BITS - len(means).bit_length())
     # The gradient's rounding errors are magnified as the solution's were, but average out.
-    noise = loss * offset / math.sqrt(rows) * EPS / eps
+    tolerance = eps / 1024 if polish else eps
+    noise = max(loss, 1) * offset / math.sqrt(rows) * EPS / tolerance
     slices = 0 if noise < 4 else min(MAX_SLICES, math.ceil((math.log2(noise) + 8) / bits))
     contraction = 4 * (factor.error + EPS * offset * math.sqrt(factor.growth))
 
@@ -50,7 +60,7 @@ def refine(
         high, low = two_sum(high, low + np.append(step, total / rows - means @ step))
         scaled = np.abs(high * norms)[np.append(used[:-1], intercept)]
         # Each parameter should be right, down to those a millionth of the largest.
-        wanted = eps * max(scaled.min(), 1e-6 * scaled.max())
+        wanted = tolerance * max(scaled.min(), 1e-6 * scaled.max())
         if contraction * size * math.sqrt(factor.growth) * offset <= wanted or 2 * size > last_size:
             break
         last_size = size
@@ -64,6 +74,17 @@ def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, (a - (total - from_b)) + (b - from_b)
 
 
+def cut(values: Array, rounders: Array, count: int) -> list[Array]:
+    """`count` slices on the rounders' grids, then the rest. They add up to the values exactly."""
+    parts = []
+    for index in range(count):
+        part = values + rounders[index]
+        part -= rounders[index]
+        values = values - part
+        parts.append(part)
+    return [*parts, values]
+
+
 def sliced_gradient(
     X: Array,
     y: Array,
@@ -75,15 +96,7 @@ def sliced_gradient(
 ) -> Any:
     """Pieces that add up to X'r and to the sum of r, for r = y - Xw - b."""
     count = len(weights) - 1
-    parts = []
-    rest = X
-    for index in range(count):
-        part = rest + rounders[index]
-        part -= rounders[index]
-        rest = rest - part
-        parts.append(part)
-    parts.append(rest)
-
+    parts = cut(X, rounders, count)
     levels = weights[0] @ parts[0].T
     for index in range(1, count + 1):
         levels += weights[index] @ parts[index].T
@@ -95,11 +108,8 @@ def sliced_gradient(
     high, low = two_sum(high, low)
 
     residuals = unit_columns[count] * low
-    for index in range(count):
-        piece = (high + y_rounders[index]) - y_rounders[index]
-        high = high - piece
+    for index, piece in enumerate(cut(high, y_rounders, count)):
         residuals += unit_columns[index] * piece
-    residuals += unit_columns[count] * high
     return [residuals @ part for part in parts] + [residuals.sum(1).reshape(-1, 1)]
 
 

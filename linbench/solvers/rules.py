@@ -47,6 +47,9 @@ def clipped(ops: Backend, gradients: list[Array], clip: float | None) -> list[Ar
     """The gradients, shortened together so that their 2-norm is at most `clip`."""
     if clip is None:
         return gradients
-    norm = sum((gradient * gradient).sum() for gradient in gradients) ** 0.5
+    # Measured in a unit near their size: squares that overflowed would stop the descent silently.
+    unit = ops.at_least(sum(abs(gradient).sum() for gradient in gradients), clip)
+    scaled = [gradient / unit for gradient in gradients]
+    norm = unit * sum((part * part).sum() for part in scaled) ** 0.5
     factor = clip / ops.at_least(norm, clip)
     return [gradient * factor for gradient in gradients]

@@ -16,10 +16,12 @@ from linbench.solvers.rates import avoidable_share, default_rate, stable_rate
 from linbench.solvers.result import DivergenceError, Fit
 from linbench.solvers.rules import Rule
 from linbench.solvers.runners import LoopRunner, Runner, Training, VectorizedRunner
+from linbench.solvers.threads import ahead
 from linbench.solvers.tuned import ComposedRunner, GatheredRunner, composing_pays
 
 DIVERGED_LOSS_RATIO = 100
 ACCEPTED_EXCESS_LOSS = 0.01
+BACKGROUND_SHUFFLE_ROWS = 20_000  # from here a shuffle takes longer than waking a thread
 
 
 def solve(ops: Backend, X: Array, y: Array, method: SGD, intercept: bool, style: str) -> Fit:
@@ -69,9 +71,12 @@ def _descend(
     whole = data.rows - data.rows % size
     epochs = method.epoch_count(data.rows, data.features)
     ordering = replace(method, shuffle=False) if size == data.rows else method
+    orders = ordering.orders(data.rows, data.features)
+    if ordering.shuffle and epochs > 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
+        orders = ahead(orders)
     path: list[Host] = []
     losses: list[float] = []
-    for epoch, order in enumerate(ordering.orders(data.rows, data.features), 1):
+    for epoch, order in enumerate(orders, 1):
         rate = method.lr or default_rate(data, runner.training.rule, epoch - 1, epochs)
         runner.run(order[:whole].reshape(-1, size), rate)
         if whole < data.rows:
@@ -102,9 +107,11 @@ def _raise_divergence(
         epoch = int(within[-1]) + 2 if len(within) else 1
     else:
         losses, path = losses[:0], path[:0]
-    rate = stable_rate(data, Rule[method.optimizer], method.rows_per_batch(data.rows))
+    rate = stable_rate(
+        data, Rule[method.optimizer], method.rows_per_batch(data.rows), limit / DIVERGED_LOSS_RATIO
+    )
     remedies = [f"lr={rate:.2g} would be stable"] * (rate > 0)
-    remedies += ["standardizing the features usually allows more"] * (not method.standardize)
+    remedies += ["standardize=True usually allows a higher rate"] * (not method.standardize)
     at = "the default rate" if method.lr is None else f"a learning rate of {method.lr:g}"
     message = "; ".join([f"SGD diverged by epoch {epoch} at {at}", *remedies])
     raise DivergenceError(message, epoch, losses, path)

@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from linbench.solvers.backend import Array, Host
 from linbench.solvers.runners import Runner, Training, VectorizedRunner
+
+
+def gathered(
+    training: Training, batches: Host, values_a_batch: int
+) -> Iterator[tuple[Array, Array]]:
+    """The rows of X and y that the batches name, a tile of whole batches at a time."""
+    ops = training.ops
+    count = max(1, ops.tile_bytes // (ops.dtype.itemsize * values_a_batch))
+    for start in range(0, len(batches), count):
+        rows = ops.array(batches[start : start + count].ravel())
+        yield ops.take(training.X, rows), ops.take(training.y, rows)
 
 
 def composing_pays(training: Training, batch_size: int, steps_per_epoch: int) -> bool:
@@ -19,14 +32,12 @@ class GatheredRunner(VectorizedRunner):
 
     def run(self, batches: Host, rate: float) -> None:
         size, features = batches.shape[1], self.X.shape[1]
-        if size == len(self.X):  # a full batch is the same in any order
-            self.descend(self.X.reshape(1, size, features), self.y.reshape(1, size), rate)
-            return
-        count = max(1, self.ops.tile_bytes // (8 * size * features))
-        for start in range(0, len(batches), count):
-            rows = self.ops.array(batches[start : start + count].ravel())
-            X = self.ops.take(self.X, rows).reshape(-1, size, features)
-            self.descend(X, self.ops.take(self.y, rows).reshape(-1, size), rate)
+        # A full batch is the same in any order.
+        for X, y in [(self.X, self.y)] if size == len(self.X) else self.tiles(batches):
+            self.descend(X.reshape(-1, size, features), y.reshape(-1, size), rate)
+
+    def tiles(self, batches: Host) -> Iterator[tuple[Array, Array]]:
+        return gathered(self.training, batches, batches.shape[1] * self.X.shape[1])
 
     def descend(self, X: Array, y: Array, rate: float) -> None:
         """Step through a stack of batches."""
@@ -62,33 +73,41 @@ class ComposedRunner(Runner):
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         self.state = self.ops.floats(np.append(training.start, -1)[:, None])
-        self.identity = self.ops.floats(np.eye(len(training.start) + 1))
-        self.compose = self.ops.compile(compose_steps)
-        ones = [self.ops.floats(np.ones((len(self.X), 1)))] * training.intercept
-        self.rows = self.ops.join([self.X, *ones, self.y.reshape(-1, 1)])
+        width = len(self.state)
+        self.identity = self.ops.floats(np.eye(width))
+        self.all_but_last_row = self.ops.floats(np.ones((width, width)) - np.eye(width)[:, -1:])
+        self.multiply = self.ops.compile(multiply_steps)
 
     def run(self, batches: Host, rate: float) -> None:
         size, width = batches.shape[1], len(self.state)
-        scales = np.full((width, width), -rate / size)
-        scales[-1] = 0
-        on_device = self.ops.floats(scales)
-        count = max(1, self.ops.tile_bytes // (8 * width * max(size, width)))
-        for start in range(0, len(batches), count):
-            rows = self.ops.take(self.rows, self.ops.array(batches[start : start + count].ravel()))
-            stack = rows.reshape(-1, size, width)
-            self.state = self.compose(stack, self.state, on_device, self.identity)
+        scale = self.ops.floats([-rate / size])
+
+        def product(start: int, stop: int) -> Array:
+            total = self.identity
+            for X, y in gathered(self.training, batches[start:stop], width * max(size, width)):
+                ones = [y.reshape(-1, 1) * 0 + 1] if self.training.intercept else []
+                stack = self.ops.join([X, *ones, y.reshape(-1, 1)]).reshape(-1, size, width)
+                total = self.multiply(stack, total, scale, self.all_but_last_row, self.identity)
+            return total
+
+        nbytes = batches.size * width * self.ops.dtype.itemsize
+        for steps in self.ops.share(product, len(batches), 4 * nbytes):
+            self.state = steps @ self.state
 
     def parameters(self) -> Host:
         return self.ops.numpy(self.state)[:-1, 0].copy()
 
 
-def compose_steps(stack: Array, state: Array, scales: Array, identity: Array) -> Array:
+def multiply_steps(
+    stack: Array, before: Array, scale: Array, mask: Array, identity: Array
+) -> Array:
+    """The matrix of the steps `before`, then a step on each batch of the stack."""
     # The scaled copy also keeps NumPy from its symmetric product, which is slow on small matrices.
-    steps = stack.swapaxes(1, 2) @ (stack * scales[0, 0])
-    steps *= scales / scales[0, 0]
+    steps = stack.swapaxes(1, 2) @ (stack * scale)
+    steps *= mask
     steps += identity
     while len(steps) > 1:
         if len(steps) % 2:
-            state, steps = steps[0] @ state, steps[1:]
+            before, steps = steps[0] @ before, steps[1:]
         steps = steps[1::2] @ steps[0::2]
-    return steps[0] @ state
+    return steps[0] @ before
