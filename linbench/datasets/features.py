@@ -1,0 +1,224 @@
+"""Turn a table into a regression problem: choose columns, encode text, drop incomplete rows."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from linbench.datasets import numerals, spelling
+from linbench.datasets.dataset import Dataset
+from linbench.datasets.levels import Category, categorize
+from linbench.datasets.margins import drop_margins, ends_in_sums
+from linbench.datasets.memory import require_memory
+from linbench.datasets.names import counted, fold, listed, pick, pick_columns, quoted
+from linbench.datasets.table import Table
+
+_ROW_NUMBER = re.compile(
+    r"|#|unnamed: \d+(\.\d+)?|\.\.\.1|_*(index|idx|id)|__index_level_0__|level_0|(s\.? ?)?n[or]\.?"
+    r"|row([ _.]?(id|index|names?|no|nr|num|number))?"
+)
+
+
+def to_dataset(
+    table: Table,
+    name: str,
+    target: str,
+    features: Sequence[str],
+    drop: Sequence[str],
+    decimal: str | None,
+) -> Dataset:
+    goal, chosen = _choose(table, target, features, drop)
+    drop_margins(table, goal)
+    if len(table.rows) == 0:
+        raise ValueError("there are no rows below the header")
+    numbers = _numbers(table, goal, chosen, decimal)
+    complete = np.ones(len(table.rows), bool)
+    if ends_in_sums(list(numbers.values())):
+        complete[-1] = False
+        table.notes.append(f"Left out row {table.rows[-1]}: it is the sum of the rows above.")
+
+    columns: dict[int, pl.Series | Category] = {}
+    for index in chosen:
+        column = _feature(table, index, numbers.get(index), bool(features))
+        if not isinstance(column, str):
+            columns[index] = column
+        elif features:
+            raise ValueError(f"--features names {quoted(table.label(index))}, but {column}")
+        elif table.names[index] or column != "it has no values":
+            table.notes.append(f"Left out {quoted(table.label(index))}: {column}.")
+    _drop_incomplete(table, {**columns, goal: numbers[goal]}, complete)
+
+    names, sources = _encode(table, columns, complete)
+    values = _stack([*sources, numbers[goal]], complete)
+    notes = tuple(table.notes)
+    return Dataset(name, values[:-1].T, values[-1], tuple(names), table.label(goal), notes)
+
+
+def _choose(
+    table: Table, target: str, features: Sequence[str], drop: Sequence[str]
+) -> tuple[int, list[int]]:
+    labels = [table.label(index) for index in range(len(table.names))]
+    target = pick(labels, target)
+    wanted, dropped = pick_columns(labels, features), pick_columns(labels, drop)
+    if target in wanted or target in dropped:
+        raise ValueError(f"{target!r} is the target, so it cannot be in --features or --drop")
+    used = [label for label in wanted or labels if label != target and label not in dropped]
+    counts = Counter(labels)
+    if twice := [label for label in [target, *used] if counts[label] > 1]:
+        raise ValueError(
+            f"{counts[twice[0]]} columns are named {quoted(twice[0])}; rename them"
+            + ("" if twice[0] == target else ", or leave them out with --drop")
+        )
+    place = {label: index for index, label in enumerate(labels)}
+    return place[target], [place[label] for label in used]
+
+
+def _numbers(
+    table: Table, goal: int, chosen: list[int], decimal: str | None
+) -> dict[int, pl.Series]:
+    """The numeric columns as finite floats, null where a value is missing."""
+    numbers, texts = {}, {}
+    for index in [goal, *chosen]:
+        column = table.columns[index]
+        if isinstance(column.dtype, pl.Categorical | pl.Enum):
+            column = table.columns[index] = column.cast(pl.String)
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            numbers[index] = column.cast(pl.Float64)
+        elif column.dtype == pl.String and (found := numerals.find_numerals(column)):
+            texts[index] = found
+    # A column that is left out still shows which decimal mark the file uses.
+    witnesses = []
+    if not decimal and any(found.ambiguous.any() for found in texts.values()):
+        unused = [c for i, c in enumerate(table.columns) if i not in texts and c.dtype == pl.String]
+        witnesses = [found for found in map(numerals.find_numerals, unused) if found]
+    numbers |= numerals.parse(table, texts, decimal, witnesses)
+    for index, column in numbers.items():
+        if not math.isfinite(column.sum()):
+            if (infinite := column.is_infinite()).any():
+                raise numerals.cell_error(table, index, infinite.arg_true()[0], "is not finite")
+            numbers[index] = column.fill_nan(None)
+    if goal not in numbers or numbers[goal].count() == 0:
+        raise ValueError(f"the target {quoted(table.label(goal))} {_why_no_target(table, goal)}")
+    return numbers
+
+
+def _why_no_target(table: Table, goal: int) -> str:
+    cells = table.columns[goal]
+    if cells.dtype != pl.String:
+        return f"must be numbers, but holds {cells.dtype}" if cells.count() else "has no values"
+    cells = numerals.tidy(cells, spelling.MISSING_NUMBER)
+    words = (cells.is_not_null() & cells.cast(pl.Float64, strict=False).is_null()).arg_true()
+    if len(words) == 0:
+        return "has no values"
+    return f"must be numbers, but row {table.rows[words[0]]} has {quoted(cells[words[0]])}"
+
+
+def _feature(
+    table: Table, index: int, values: pl.Series | None, asked_for: bool
+) -> pl.Series | Category | str:
+    """The column's values, or the reason to leave it out."""
+    cells = table.columns[index]
+    if cells.count() == 0 or values is not None and values.count() == 0:
+        return "it has no values"
+    if values is None:
+        if cells.dtype == pl.String:
+            return categorize(cells, asked_for)
+        return f"it holds {'dates or times' if cells.dtype.is_temporal() else cells.dtype}"
+    if not asked_for and _ROW_NUMBER.fullmatch(fold(table.names[index])):
+        if not table.names[index] and 2 * values.count() < len(values):
+            at = values.is_not_null().arg_true()[0]
+            raise numerals.cell_error(table, index, at, "stands in a column without a header")
+        if (values.diff().drop_nulls() == 1).all():
+            return "it numbers the rows"
+        table.notes.append(
+            f"Kept {quoted(table.label(index))} as a feature, since it does not count up by one; "
+            "--drop leaves it out."
+        )
+    return values
+
+
+def _drop_incomplete(
+    table: Table, columns: dict[int, pl.Series | Category], complete: NDArray[np.bool_]
+) -> None:
+    total, gaps = int(complete.sum()), Counter[str]()
+    for index, column in columns.items():
+        if isinstance(column, Category) or column.has_nulls():
+            missing = (
+                column.codes < 0 if isinstance(column, Category) else column.is_null().to_numpy()
+            )
+            gaps[quoted(table.label(index))] = int(missing.sum())
+            complete &= ~missing
+    where = ", ".join(f"{count:,} in {label}" for label, count in (+gaps).most_common(5))
+    where += " and others" * (len(+gaps) > 5)
+    if not complete.any():
+        raise ValueError(f"every row has a missing value ({where}); --drop leaves a column out")
+    if lost := total - int(complete.sum()):
+        table.notes.append(
+            f"Left out {lost:,} of {counted(total, 'row')} for missing values ({where})."
+        )
+
+
+Indicator = tuple[NDArray[np.int32], int]  # every row's level, and the level that is 1
+
+
+def _encode(
+    table: Table, columns: dict[int, pl.Series | Category], complete: NDArray[np.bool_]
+) -> tuple[list[str], list[pl.Series | Indicator]]:
+    names: list[str] = []
+    sources: list[pl.Series | Indicator] = []
+    for index, column in columns.items():
+        label = table.label(index)
+        if not isinstance(column, Category):
+            names.append(label)
+            sources.append(column)
+            continue
+        # The first level gets no column: with an intercept, it would be redundant.
+        base, *others = np.flatnonzero(np.bincount(column.codes[complete])).tolist()
+        names += [f"{label}={column.levels[level]}" for level in others]
+        sources += [(column.codes, level) for level in others]
+        if not others:
+            table.notes.append(f"Left out {quoted(label)}: it has only one value in complete rows.")
+            continue
+        table.notes.append(
+            f"One-hot encoded {quoted(label)} as {counted(len(others), 'column')}, "
+            f"relative to {quoted(column.levels[base])}."
+        )
+        if column.merged:
+            table.notes.append(
+                f"In {quoted(label)}, took {listed(column.merged, 5)} for commoner spellings "
+                "that differ only in case, spacing or a final period."
+            )
+    if not names:
+        raise ValueError(" ".join(["no column is left to use as a feature.", *table.notes]))
+    if len(set(names)) < len(names):
+        clash = Counter(names).most_common(1)[0][0]
+        raise ValueError(f"{quoted(clash)} is both a column and a level; --drop one of them")
+    return names, sources
+
+
+def _stack(
+    sources: list[pl.Series | Indicator], complete: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """A row for each source, so that the transpose has contiguous columns."""
+    rows = int(complete.sum())
+    require_memory(8 * rows * len(sources), f"{rows:,} rows of {len(sources) - 1:,} features")
+    values = np.empty((len(sources), rows))
+    mask = None if complete.all() else pl.Series(complete)
+
+    def fill(out: NDArray[np.float64], source: pl.Series | Indicator) -> None:
+        if isinstance(source, tuple):
+            out[:] = (source[0] == source[1])[complete]
+        else:
+            chunks = (source if mask is None else source.filter(mask)).get_chunks()
+            np.concatenate([chunk.to_numpy() for chunk in chunks], out=out)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        list(pool.map(fill, values, sources))
+    return values

@@ -1,0 +1,95 @@
+"""Remove the rows that are not data: empty ones, repeated headers, remarks and totals."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import polars as pl
+
+from linbench.datasets.names import counted, fold, quoted
+from linbench.datasets.spelling import is_word
+from linbench.datasets.table import Table
+
+_TOTAL = re.compile(
+    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計):?"
+)
+_MEAN = re.compile(r"(average|avg|mean):?")
+
+
+def drop_margins(table: Table, target: int) -> None:
+    _drop_empty_rows(table, target)
+    _drop_repeated_headers(table, target)
+    end = len(table.rows)
+    while end > max(1, len(table.rows) - 30) and (reason := _footer(table, target, end - 1)):
+        end -= 1
+        table.notes.append(f"Left out row {table.rows[end]}: {reason}.")
+    table.columns, table.rows = [column[:end] for column in table.columns], table.rows[:end]
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return (column.str.strip_chars() == "").fill_null(True)
+    return column.is_null()
+
+
+def _drop_empty_rows(table: Table, target: int) -> None:
+    empty = _is_blank(table.columns[target])
+    for column in table.columns:
+        if not empty.any():
+            return
+        empty &= _is_blank(column)
+    table.keep(~empty.to_numpy())
+
+
+def _drop_repeated_headers(table: Table, target: int) -> None:
+    """Joining files end to end leaves these."""
+    if any(column.dtype != pl.String for column in table.columns):
+        return
+    repeated = pl.repeat(True, len(table.rows), eager=True)
+    for name, column in zip(table.names, table.columns, strict=True):
+        repeated &= column.fill_null("").str.strip_chars(" \ufeff") == name
+        if not repeated.any():
+            return
+    table.keep(~repeated.to_numpy())
+    table.notes.append(f"Skipped {counted(int(repeated.sum()), 'repeat')} of the header.")
+
+
+def _footer(table: Table, target: int, at: int) -> str | None:
+    """Why this last row is not data."""
+    cells = [column[at] for column in table.columns]
+    filled = [cell for cell in cells if cell is not None and str(cell).strip()]
+    if len(filled) == 1 < len(cells) - (target == 0) and isinstance(cells[0], str):  # noqa: SIM102
+        if is_word(cells[0]):
+            return f"{quoted(cells[0])} is a remark"
+    for cell, column in zip(cells, table.columns, strict=True):
+        if not isinstance(cell, str) or not (
+            _TOTAL.fullmatch(fold(cell)) or _MEAN.fullmatch(fold(cell))
+        ):
+            continue
+        if not (column[:at] == cell).any() and (
+            _TOTAL.fullmatch(fold(cell)) or _is_mean(table.columns[target], at)
+        ):
+            return f"it is labelled {quoted(cell)}"
+    return None
+
+
+def _is_mean(column: pl.Series, at: int) -> bool:
+    """A grade can be "average" too, so the value has to bear the label out."""
+    if column.dtype == pl.String:
+        column = column.str.replace(",", ".").str.replace_all("[^0-9.eE+-]", "")
+    values = column[: at + 1].cast(pl.Float64, strict=False).to_numpy()
+    above = values[:-1][np.isfinite(values[:-1])]
+    if len(above) > 2 and np.isclose(above[-1], above[:-1].sum()):
+        above = above[:-1]  # a row of totals
+    return len(above) > 1 and bool(np.isclose(values[-1], above.mean(), rtol=5e-3, atol=0))
+
+
+def ends_in_sums(columns: list[pl.Series]) -> bool:
+    """Whether the last row is an unlabelled total. In a few rows, that could be chance."""
+    totals = [column for column in columns if len(column) > 5 and column[-1]]
+    return len(totals) > 1 and all(
+        np.isclose(column[-1], float(column[:-1].sum()), rtol=1e-9, atol=0)
+        and (column[:-1] != 0).sum() > 4
+        for column in totals
+    )
