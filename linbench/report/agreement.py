@@ -132,7 +132,7 @@ def _exceptions(records: list[Record]) -> Table:
         ]
         for (verdict, reason), same in cases.grouped(others, cause).items()
     ]
-    title = f"{count(len(others), 'case')} with another verdict than agree"
+    title = f"{count(len(others), 'case')} not shown to agree"
     serious = any(r.is_problem or r.verdict == "unavailable" for r in others)
     return Table(title, ["Verdict", "Cases", "Solver", "Data", "Reason"], rows, folded=not serious)
 

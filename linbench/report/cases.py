@@ -94,7 +94,7 @@ class Namer:
     def data(self, record: Record) -> str:
         generated = record.dataset.startswith("generated")
         hard = "ill-conditioned" if generated and "cond" in record.dataset else ""
-        name = shape(record) if generated else f"{record.dataset} ({shape(record)})"
+        name = shape(record) if generated else record.dataset
         return joined(name, hard, LAYOUT_NAMES.get(record.layout, ""))
 
     def work(self, record: Record) -> str:

@@ -17,7 +17,7 @@ from linbench.report.units import (
     format_interval,
     format_seconds,
 )
-from linbench.report.vega import series_colour, series_order, time_axis, tooltip
+from linbench.report.vega import POINT, series_marks, series_order, time_axis, tooltip
 from linbench.runs.run import Run
 
 PHASES = ("import", "transfer", "compile", "steady")
@@ -105,18 +105,22 @@ def _phases(group: list[Record], run: Run, namer: cases.Namer) -> Chart:
     phases = [phase for phase in PHASES if any(point["phase"] == phase for point in points)]
     spec = {
         "data": {"values": points},
-        "mark": {"type": "circle", "size": 70, "opacity": 1},
+        "mark": POINT,
         "encoding": {
             "x": time_axis("seconds", "time", (point["seconds"] for point in points)),
             "y": {
                 "field": "phase",
                 "type": "nominal",
                 "title": None,
-                "scale": {"domain": phases, "paddingInner": 0.35, "paddingOuter": 0.175},
+                "scale": {"domain": phases, "padding": 0},
                 "axis": {"grid": True, "tickBand": "extent"},
             },
-            "yOffset": {"field": "series", "type": "nominal", "scale": {"domain": series}},
-            "color": series_colour(series),
+            "yOffset": {
+                "field": "series",
+                "type": "nominal",
+                "scale": {"domain": series, "paddingOuter": 1},
+            },
+            **series_marks(series),
             "tooltip": tooltip("series", "phase", "time"),
         },
     }

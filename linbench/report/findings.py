@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from linbench.report.costs import compile_findings
 from linbench.report.gpu import gpu_findings
-from linbench.report.ladder import ladder_findings
+from linbench.report.ladder import composed_steps_findings, ladder_findings
 from linbench.report.merge import merge_runs
 from linbench.report.peers import peer_findings
 from linbench.report.race import race_findings
@@ -23,6 +23,7 @@ TOPICS = (
     peer_findings,
     ladder_findings,
     compile_findings,
+    composed_steps_findings,
 )
 
 

@@ -6,8 +6,8 @@ from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
 from linbench.report.ranking import against, comparable, ratio_range, time_of
-from linbench.report.units import format_ratio, format_seconds, listing
-from linbench.report.vega import log_axis, series_colour, tooltip
+from linbench.report.units import count, format_ratio, format_seconds, listing
+from linbench.report.vega import POINT, interval, log_axis, series_marks, tooltip
 from linbench.runs.run import Run
 from linbench.solvers.registry import STYLES
 
@@ -61,18 +61,17 @@ def ladder_findings(run: Run) -> list[str]:
     return sentences
 
 
-def composed_steps_notice(records: list[Record]) -> list[str]:
-    composed = [r for r in cases.outside_studies(records) if "composed steps" in r.techniques]
+def composed_steps_findings(run: Run) -> list[str]:
+    composed = [r for r in cases.outside_studies(run.records) if "composed steps" in r.techniques]
     uses = [
-        f"{series} (up to {max(record.features for record in same):,} features)"
+        f"{series} (up to {count(max(record.features for record in same), 'feature')})"
         for series, same in cases.grouped(cases.in_order(composed), lambda r: r.series).items()
     ]
     if not uses:
         return []
     return [
-        f"Tuned SGD used composed steps on {listing(uses)}. It joins many steps into one affine "
-        "map, which gives the same iterates but holds only for linear models: those times say "
-        "nothing about training other models."
+        f"Composed steps: tuned SGD joined many steps into one affine map on {listing(uses)}. "
+        "The iterates are the same, but this holds only for linear models."
     ]
 
 
@@ -111,6 +110,7 @@ def _chart(title: str, ladders: list[Rungs]) -> Chart:
             ratios += [low, high]
     y = log_axis("ratio", "times as fast as the loop", ratios, ",~r")
     styles = [style for style in STYLES if any(style in rungs for rungs in ladders)]
+    marks = series_marks(rungs["loop"].series for rungs in ladders)
     spec = {
         "data": {"values": points},
         "encoding": {
@@ -122,14 +122,18 @@ def _chart(title: str, ladders: list[Rungs]) -> Chart:
                 "sort": styles,
                 "axis": {"labelAngle": 0},
             },
-            "color": series_colour(rungs["loop"].series for rungs in ladders),
+            "color": marks["color"],
         },
         "layer": [
             {"mark": "line", "encoding": {"y": y}},
-            {"mark": "rule", "encoding": {"y": {**y, "field": "low"}, "y2": {"field": "high"}}},
+            interval("y", y),
             {
-                "mark": {"type": "circle", "size": 55, "opacity": 1},
-                "encoding": {"y": y, "tooltip": tooltip("speed-up", *cases.TIMING_TOOLTIP)},
+                "mark": POINT,
+                "encoding": {
+                    "y": y,
+                    **marks,
+                    "tooltip": tooltip("speed-up", *cases.TIMING_TOOLTIP),
+                },
             },
         ],
     }
@@ -142,8 +146,9 @@ def _table(title: str, ladders: list[Rungs], namer: cases.Namer) -> Table:
         [
             namer.work(rungs["loop"]),
             rungs["loop"].series,
+            f"{rungs['loop'].rows:,}",
             *(format_seconds(rungs[s].seconds if s in rungs else None) for s in styles),
         ]
         for rungs in ladders
     ]
-    return Table(title, ["Work", "Backend", *styles], rows, folded=True)
+    return Table(title, ["Work", "Backend", "Rows", *styles], rows, folded=True)

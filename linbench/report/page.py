@@ -9,7 +9,7 @@ from linbench.report.agreement import agreement_section
 from linbench.report.costs import costs_section
 from linbench.report.findings import findings
 from linbench.report.gpu import gpu_section
-from linbench.report.ladder import composed_steps_notice, ladder_section
+from linbench.report.ladder import ladder_section
 from linbench.report.merge import merge_runs
 from linbench.report.method import method_section
 from linbench.report.model import Chart, Section, Table
@@ -41,10 +41,8 @@ class Page:
 
 def build_page(runs: Sequence[Run]) -> Page:
     run = merge_runs(runs)
-    sizes = sizes_section(run)
-    sizes.paragraphs += composed_steps_notice(run.records) * bool(sizes.paragraphs)
     sections = [
-        sizes,
+        sizes_section(run),
         gpu_section(run),
         agreement_section(run),
         race_section(run),

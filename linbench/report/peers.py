@@ -24,7 +24,9 @@ def peer_findings(run: Run) -> list[str]:
         (min(same, key=lambda r: r.digits or 0) for same in wrong.values()),
         key=lambda r: r.digits or 0,
     )
-    told = [f"{r.series} ({format_digits(r.digits or 0)} digits on {namer.data(r)})" for r in worst]
+    told = [
+        f"{r.series} with {format_digits(r.digits or 0)} digits on {namer.data(r)}" for r in worst
+    ]
     if told:
         return [f"Wrong peers: {listing(told, most=3)}."]
     return []

@@ -15,12 +15,13 @@ from linbench.report.units import MISSING
 
 # What Markdown or GitHub would read as syntax: anywhere, at the start of a line, or as a link.
 MARKDOWN_SYNTAX = re.compile(
-    r"[\\`*_\[\]<>&|~$#]|^[-+=]|(?<=\d)[.)](?= )|:(?=\S)|(?<=www)\.|@(?=\S+\.)", re.IGNORECASE
+    r"[\\`*_\[\]<>&|~$#]|^[-+=]|:(?=\S)|(?<=www)\.|@(?=\S+\.)", re.IGNORECASE
 )
 
 
 def markdown_text(text: str) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
+    escaped = MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)  # not a numbered list
 
 
 def _code_block(text: str) -> str:
@@ -34,7 +35,7 @@ def _numeric_columns(table: Table) -> list[bool]:
 
 
 def _lead_in_bold(sentence: str) -> Markup:
-    lead, colon, rest = sentence.partition(": ")
+    lead, colon, rest = sentence.replace(" × ", "\xa0×\xa0").partition(": ")
     return Markup("<b>{}:</b> {}").format(lead, rest) if colon else escape(sentence)
 
 

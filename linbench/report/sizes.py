@@ -9,7 +9,16 @@ from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
 from linbench.report.ranking import Podium, comparable, median, ranked
 from linbench.report.units import MISSING, count, format_ratio, format_seconds, listing
-from linbench.report.vega import log_axis, series_colour, series_order, time_axis, tooltip
+from linbench.report.vega import (
+    POINT,
+    interval,
+    log_axis,
+    series_marks,
+    series_order,
+    time_axis,
+    tooltip,
+    variant,
+)
 from linbench.runs.run import Run
 
 MOST_SPANS = 4  # a sentence with more changes of winner than this is unreadable
@@ -86,34 +95,25 @@ def _time_against_size(panel: list[Record], all_hosts: list[Record], namer: case
     """Every host's panel has the same axes, so that they can be read side by side."""
     times = [t for r in all_hosts for t in (r.low, r.seconds, r.high) if t]
     y = time_axis("seconds", "time of a fit", times)
-    series = series_order(record.series for record in panel)
-    colour = series_colour(series)
-    # Environments and devices share their backend's colour, so dashes tell them apart.
-    colours = colour["scale"]["range"]
-    dashes = [
-        [1, 0] if (n := colours[:i].count(c)) == 0 else [6 / n, 3] for i, c in enumerate(colours)
+    series = {record.series for record in panel}
+    marks = series_marks(series)
+    points = [
+        {**cases.timing_point(r), "rows": r.rows, "variant": variant(r.series, series)}
+        for r in panel
     ]
-    dash = {**colour, "scale": {"domain": series, "range": dashes}}
+    dashes = {"field": "variant", "type": "ordinal", "legend": None}
     spec = {
-        "data": {"values": [{**cases.timing_point(r), "rows": r.rows} for r in panel]},
-        "encoding": {"x": log_axis("rows", "rows", (r.rows for r in all_hosts), "~s")},
+        "data": {"values": points},
+        "encoding": {
+            "x": log_axis("rows", "rows", (r.rows for r in all_hosts), "~s"),
+            "color": marks["color"],
+        },
         "layer": [
-            {"mark": "line", "encoding": {"y": y, "color": colour, "strokeDash": dash}},
+            {"mark": "line", "encoding": {"y": y, "strokeDash": dashes}},
+            interval("y", y),
             {
-                "mark": "rule",
-                "encoding": {
-                    "y": {**y, "field": "low"},
-                    "y2": {"field": "high"},
-                    "stroke": {**colour, "legend": None},
-                },
-            },
-            {
-                "mark": {"type": "point", "size": 45, "opacity": 1, "stroke": None},
-                "encoding": {
-                    "y": y,
-                    "fill": {**colour, "legend": None},
-                    "tooltip": tooltip(*cases.TIMING_TOOLTIP),
-                },
+                "mark": POINT,
+                "encoding": {"y": y, **marks, "tooltip": tooltip(*cases.TIMING_TOOLTIP)},
             },
         ],
     }

@@ -19,6 +19,8 @@ BACKEND_COLOURS = {
 }
 OTHER_COLOUR = "#6B7280"  # peers and users' solvers
 INK = "#1F2933"
+SHAPES = ("circle", "triangle-up", "square", "diamond", "cross")
+POINT = {"type": "point", "filled": True, "size": 65, "opacity": 1}
 
 _TIME_LABEL = (
     "datum.value >= 0.9999 ? format(datum.value, ',.3~r') + ' s'"
@@ -42,6 +44,20 @@ def series_colour(series: Iterable[str], field: str = "series") -> Spec:
     names = series_order(series)
     scale = {"domain": names, "range": [backend_colour(name) for name in names]}
     return {"field": field, "type": "nominal", "title": None, "scale": scale}
+
+
+def variant(name: str, series: Iterable[str]) -> int:
+    """0 for the first series of a colour; 1, 2, ... for its other environments and devices."""
+    alike = [s for s in series_order(series) if backend_colour(s) == backend_colour(name)]
+    return alike.index(name)
+
+
+def series_marks(series: Iterable[str]) -> Spec:
+    """`color` and `shape` encodings for `POINT`: shapes tell apart the series of one colour."""
+    colour = series_colour(series)
+    names = colour["scale"]["domain"]
+    shapes = [SHAPES[variant(name, names) % len(SHAPES)] for name in names]
+    return {"color": colour, "shape": {**colour, "scale": {"domain": names, "range": shapes}}}
 
 
 def ordered_colour(field: str, title: str, values: Sequence[Any]) -> Spec:
@@ -69,7 +85,7 @@ def log_axis(field: str, title: str, values: Iterable[float], labels: str = "~g"
         "type": "quantitative",
         "title": title,
         "scale": {"type": "log", "domain": [low, high], "nice": False},
-        "axis": {"values": ticks[:: len(ticks) // 8 + 1], "format": labels},
+        "axis": {"values": ticks[:: len(ticks) // 7 + 1], "format": labels},
     }
 
 
@@ -78,6 +94,12 @@ def time_axis(field: str, title: str, seconds: Iterable[float]) -> Spec:
     encoding = log_axis(field, title, seconds)
     encoding["axis"]["labelExpr"] = _TIME_LABEL
     return encoding
+
+
+def interval(channel: str, axis: Spec) -> Spec:
+    """A layer of rules from each datum's `low` to its `high`, along "x" or "y"."""
+    ends = {channel: {**axis, "field": "low"}, f"{channel}2": {"field": "high"}}
+    return {"mark": "rule", "encoding": ends}
 
 
 def tooltip(*fields: str) -> list[Spec]:

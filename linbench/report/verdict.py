@@ -36,7 +36,8 @@ def verdict_line(records: Iterable[Record]) -> str:
         line = f"{' and '.join(filter(None, faults))}; {agreed:,} agreed."
     elif agreed:
         verb = "agree" if " and " in names("agree") else "agrees"
-        line = f"{names('agree')} {verb} with the reference in {count(agreed, 'case')}; none disagrees."
+        line = f"{names('agree')} {verb} with the reference in {count(agreed, 'case')}"
+        line += "; none disagrees."
     else:
         line = "No case was shown to agree with the reference."
     rest = [

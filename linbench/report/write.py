@@ -38,6 +38,6 @@ def _remove_earlier_charts(folder: Path) -> None:
     earlier = folder / "report.md"
     text = earlier.read_text(encoding="utf-8") if earlier.exists() else ""
     if text.startswith("# linbench report"):
-        for stem in re.findall(r"\]\(charts/([a-z0-9-]+)\.svg\)", text):
+        for stem in re.findall(r"(?m)^!\[.*\]\(charts/([a-z0-9-]+)\.svg\)$", text):
             for suffix in ("svg", "png"):
                 (folder / "charts" / f"{stem}.{suffix}").unlink(missing_ok=True)

@@ -10,7 +10,7 @@ document.querySelectorAll(".chart").forEach((container, index) => {
     const width = container.clientWidth || 600;
     if (width === drawnAt) return;
     drawnAt = width;
-    const legend = { columns: Math.max(2, Math.floor(width / 95)), ...spec.config.legend };
+    const legend = { columns: Math.max(2, Math.floor(width / 85)), ...spec.config.legend };
     const sized = { ...spec, width, config: { ...spec.config, legend } };
     drawing = drawing.then(async (earlier) => {
       earlier?.finalize();
