@@ -1,0 +1,76 @@
+"""Held-out rows, polynomial features and subsets."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from linbench.datasets.dataset import Dataset
+from linbench.datasets.memory import require_memory
+from linbench.solvers.backend import Host
+
+MAX_POLYNOMIAL_FEATURES = 20_000
+
+
+def hold_out(data: Dataset, share: float, seed: int = 0) -> Dataset:
+    """Set a seeded share of the rows aside. Solvers never see them, so no statistic does."""
+    if not 0 < share < 1:
+        raise ValueError(f"--test-size is a share of the rows between 0 and 1, not {share}")
+    count = max(1, round(share * len(data.y)))
+    if count >= len(data.y):
+        raise ValueError(f"--test-size {share} leaves none of the {len(data.y)} rows to train on")
+    held = np.zeros(len(data.y), bool)
+    held[np.random.default_rng(seed).permutation(len(held))[:count]] = True
+    return replace(data, X=data.X[~held], y=data.y[~held], held_out=(data.X[held], data.y[held]))
+
+
+def polynomial(data: Dataset, degree: int) -> Dataset:
+    """Every product of up to `degree` features, in the user's units."""
+    if degree < 1:
+        raise ValueError(f"--degree must be 1 or more, not {degree}")
+    features = len(data.features)
+    count = math.comb(features + degree, features) - 1
+    if count > MAX_POLYNOMIAL_FEATURES:
+        raise ValueError(
+            f"--degree {degree} would make more than {MAX_POLYNOMIAL_FEATURES:,} features"
+        )
+    require_memory(
+        8 * count * (len(data.y) + len(data.held_out[1] if data.held_out else ())),
+        f"--degree {degree}",
+    )
+    terms = [
+        Counter(term)
+        for power in range(1, degree + 1)
+        for term in combinations_with_replacement(range(features), power)
+    ]
+
+    def expand(X: Host) -> Host:
+        expanded = np.ones((len(X), count), order="F")
+        with np.errstate(over="ignore", invalid="ignore"):
+            for column, term in zip(expanded.T, terms, strict=True):
+                for index, power in term.items():
+                    column *= X[:, index] ** power
+        if not np.isfinite(expanded).all():
+            raise ValueError(f"--degree {degree} overflows float64 on this data")
+        return expanded
+
+    names = tuple(
+        "*".join(data.features[index] + f"^{power}" * (power > 1) for index, power in term.items())
+        for term in terms
+    )
+    if len(set(names)) < count:
+        raise ValueError("a column is already named like a product that --degree makes; drop it")
+    held_out = data.held_out and (expand(data.held_out[0]), data.held_out[1])
+    return replace(data, X=expand(data.X), features=names, held_out=held_out)
+
+
+def spaced_rows(data: Dataset, count: int) -> Dataset:
+    """At most `count` rows, evenly spaced, as the first rows of sorted data are all alike."""
+    if count >= len(data.y):
+        return data
+    rows = np.arange(count) * len(data.y) // count
+    return replace(data, X=data.X[rows], y=data.y[rows])

@@ -1,0 +1,98 @@
+"""A description of data that can be saved, and loaded again later."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linbench.datasets.builtin import BUILT_IN, generate
+from linbench.datasets.dataset import Dataset
+from linbench.datasets.preparation import hold_out, polynomial
+
+GENERATOR_OPTIONS = ("rows", "features", "noise", "condition", "rank", "seed")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # a built-in set, a file, or "generated:rows=1e5,features=20"
+    target: str | None = None
+    features: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    degree: int = 1
+    test_size: float = 0.0
+    seed: int = 0
+
+    @property
+    def is_file(self) -> bool:
+        return self.name not in BUILT_IN and self.name.partition(":")[0] != "generated"
+
+    def load(self) -> Dataset:
+        if self.is_file:
+            data = self._read()
+        else:
+            data = BUILT_IN[self.name]() if self.name in BUILT_IN else _generated(self.name)
+            data = self._choose_columns(data) if self.target or self.features or self.drop else data
+        data = hold_out(data, self.test_size, self.seed) if self.test_size else data
+        return polynomial(data, self.degree) if self.degree != 1 else data
+
+    def _read(self) -> Dataset:
+        from linbench.datasets.files import read_file
+
+        if not Path(self.name).is_file():
+            raise ValueError(
+                f"{self.name} is neither a file nor one of {', '.join(BUILT_IN)} and generated"
+            )
+        return read_file(
+            Path(self.name),
+            self.target,
+            features=self.features,
+            drop=self.drop,
+            separator=self.separator,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+        )
+
+    def _choose_columns(self, data: Dataset) -> Dataset:
+        from linbench.datasets.files import pick_columns
+
+        names, table = [*data.features, data.target], np.column_stack([data.X, data.y])
+        (target,) = pick_columns(names, [self.target or data.target])
+        left_out = [target, *pick_columns(names, self.drop)]
+        kept = [
+            name for name in pick_columns(names, self.features) or names if name not in left_out
+        ]
+        if not kept:
+            raise ValueError("no feature columns are left")
+        X = table[:, [names.index(name) for name in kept]]
+        return replace(
+            data, X=X, y=table[:, names.index(target)], features=tuple(kept), target=target
+        )
+
+
+def generated(**options: float) -> Source:
+    return Source("generated:" + ",".join(f"{name}={value}" for name, value in options.items()))
+
+
+def _generated(spec: str) -> Dataset:
+    options: dict[str, Any] = {}
+    for option in filter(None, spec.partition(":")[2].split(",")):
+        name, _, text = (part.strip() for part in option.partition("="))
+        whole = name not in ("noise", "condition")
+        try:
+            if name not in GENERATOR_OPTIONS or whole and not float(text).is_integer():
+                raise ValueError
+            options[name] = int(float(text)) if whole else float(text)
+        except ValueError:
+            raise ValueError(
+                f"cannot read {option!r}; write generated:rows=1e5,features=20, "
+                f"with any of {', '.join(GENERATOR_OPTIONS)}"
+            ) from None
+    return generate(**options)

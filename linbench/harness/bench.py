@@ -1,0 +1,234 @@
+"""Run groups on this machine: check each case, then time those that passed."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linbench.datasets.dataset import Dataset
+from linbench.datasets.memory import require_memory
+from linbench.datasets.source import Source
+from linbench.harness.cases import Contender, Group
+from linbench.harness.machine import describe_machine, host_label
+from linbench.harness.record import Record
+from linbench.harness.timing import median_interval, yardstick
+from linbench.harness.verdicts import Judge
+from linbench.solvers.backend import Host, Unavailable
+from linbench.solvers.inputs import as_problem, require_finite
+from linbench.solvers.methods import to_json
+from linbench.solvers.result import DivergenceError, Fit
+from linbench.workers.environments import Environment
+from linbench.workers.messages import WorkerError, decode_fit
+from linbench.workers.pool import Pool, Worker
+
+TIME_LIMIT = 120.0
+RECORDED_FEATURES = 64
+REFERENCE_COPIES = 4  # of the data, while the reference and its sensitivity are worked out
+
+
+class Bench:
+    def __init__(self, environments: Sequence[Environment] = (), time_limit: float = TIME_LIMIT):
+        self.pool, self.time_limit, self.host = Pool(environments), time_limit, host_label()
+        self.machine = describe_machine()
+        self.workers: dict[tuple[str, str, str], dict[str, Any]] = {}
+        self.limits: dict[tuple[str, str], dict[str, Any]] = {}
+        self._source: tuple[Source, Dataset] | None = None
+        self._judge: tuple[tuple[str, str, bool], Judge] | None = None
+
+    def __enter__(self) -> Bench:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.close()
+
+    def facts(self) -> dict[str, Any]:
+        """This machine's part of run.json."""
+        return {
+            "machines": {self.host: self.machine},
+            "workers": list(self.workers.values()),
+            "limits": list(self.limits.values()),
+        }
+
+    def survey(self, workers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Today's facts of those of these workers that belong to this machine and still start."""
+        for old in workers:
+            if old["host"] == self.host:
+                with suppress(Unavailable, WorkerError):
+                    self.worker(old["backend"], old["device"], old["env"])
+        return list(self.workers.values())
+
+    def worker(self, backend: str, device: str = "cpu", env: str = "", private: str = "") -> Worker:
+        worker = self.pool.worker(backend, device, env, private)
+        self.workers.setdefault((backend, device, env), {"host": self.host, **worker.facts})
+        return worker
+
+    def run(
+        self, groups: Iterable[Group], done: Collection[tuple[str, str]] = ()
+    ) -> Iterator[Record]:
+        """Each case's record as its group finishes, but for the (key, host) pairs in `done`."""
+        for group in groups:
+            yield from self.run_group(group, {key for key, host in done if host == self.host})
+
+    def run_group(self, group: Group, done: Collection[str] = ()) -> list[Record]:
+        data = self.load(group.data)
+        pairs = zip(group.contenders, group.blank_records(data, self.host), strict=True)
+        cases = [(contender, record) for contender, record in pairs if record.key not in done]
+        if not cases:
+            return []
+        copies = REFERENCE_COPIES + 2 * len({(c.worker or c.backend, c.env) for c, _ in cases})
+        require_memory(copies * data.X.nbytes, f"checking {data.name}")
+        X, y = as_problem(data.X, data.y, np.dtype(group.dtype))
+        require_finite(X, "X")
+        require_finite(y, "y")
+        judge = self._judge_for((data.digest, group.dtype, group.intercept), X, y)
+        folder = self.pool.share(X, y)
+        try:
+            timed = [case for case in cases if self._check(group, *case, folder, judge)]
+            if group.rounds and timed:
+                self._time(group, timed, folder)
+        finally:
+            self.pool.unshare(folder)
+        if group.suite == "race" and group.rounds:
+            self._measure_limits(group)
+        return [record for _, record in cases]
+
+    def load(self, data: Dataset | Source) -> Dataset:
+        if isinstance(data, Dataset):
+            return data
+        if not self._source or self._source[0] != data:
+            self._source = self._judge = None  # free the last one first
+            self._source = data, data.load()
+        return self._source[1]
+
+    def _judge_for(self, key: tuple[str, str, bool], X: Host, y: Host) -> Judge:
+        if not self._judge or self._judge[0] != key:
+            self._judge = key, Judge(X, y, key[2])
+        return self._judge[1]
+
+    def _worker_of(self, contender: Contender) -> Worker:
+        private = contender.backend if contender.style == "user" else ""
+        return self.worker(
+            contender.worker or contender.backend, contender.device, contender.env, private
+        )
+
+    def _first_call(self, group: Group, contender: Contender, record: Record, folder: Path) -> Any:
+        return self._worker_of(contender).request(
+            "check",
+            self.time_limit,
+            key=record.key,
+            caller=contender.caller,
+            data=str(folder),
+            layout=group.layout,
+            dtype=group.dtype,
+            method=to_json(group.method),
+            intercept=group.intercept,
+            name=contender.backend,
+            style=contender.style,
+            from_host=group.from_host,
+            options=contender.options,
+        )
+
+    def _check(
+        self, group: Group, contender: Contender, record: Record, folder: Path, judge: Judge
+    ) -> bool:
+        """Fill in the verdict, and say whether the case is to be timed."""
+        result: Fit | DivergenceError | None = None
+        with _recording_errors(record):
+            if contender.skip:
+                raise Unavailable(contender.skip)
+            try:
+                reply = self._first_call(group, contender, record, folder)
+                result = decode_fit(reply["fit"])
+                record.first_seconds = reply["first_seconds"]
+                record.transfer_seconds = reply["transfer_seconds"]
+            except DivergenceError as error:
+                result = error
+        if result is None:
+            return False
+        vars(record).update(asdict(judge.judge(contender.reference or group.method, result)))
+        _describe(record, result, group.history)
+        # A wrong peer is timed too: its speed beside its digits is a finding.
+        return record.verdict == "agree" or contender.style == "peer" and isinstance(result, Fit)
+
+    def _time(self, group: Group, cases: list[tuple[Contender, Record]], folder: Path) -> None:
+        ready: dict[str, Worker] = {}
+
+        def prepared(contender: Contender, record: Record) -> Worker:
+            worker = self._worker_of(contender)
+            if ready.get(record.key) is not worker:
+                if not worker.request("holds", self.time_limit, key=record.key):
+                    self._first_call(group, contender, record, folder)  # a crash lost it
+                vars(record).update(worker.request("warm_up", self.time_limit, key=record.key))
+                ready[record.key] = worker
+            return worker
+
+        for case in cases:
+            with _recording_errors(case[1]):
+                prepared(*case)
+        for worker in set(ready.values()):
+            if worker.alive:
+                with suppress(WorkerError):
+                    worker.request("settle", self.time_limit)
+        order = random.Random(0)
+        for _ in range(group.rounds):
+            pace = yardstick()
+            for contender, record in order.sample(cases, len(cases)):
+                if record.verdict not in ("failed", "unavailable"):
+                    with _recording_errors(record):
+                        seconds = prepared(contender, record).request(
+                            "sample", self.time_limit, key=record.key
+                        )
+                        record.samples.append(float(f"{seconds:.5g}"))
+                        record.yardstick.append(float(f"{pace:.4g}"))
+        for _, record in cases:
+            if record.samples:
+                record.seconds, record.low, record.high = median_interval(record.samples)
+
+    def _measure_limits(self, group: Group) -> None:
+        for device in {contender.device for contender in group.contenders}:
+            if (device, group.dtype) not in self.limits:
+                try:
+                    worker = self.worker("numpy" if device == "cpu" else "torch", device)
+                    rates = worker.request("limits", self.time_limit, dtype=group.dtype)
+                except (Unavailable, WorkerError):
+                    continue
+                place = {"host": self.host, "device": device, "dtype": group.dtype}
+                self.limits[device, group.dtype] = place | rates
+
+
+@contextmanager
+def _recording_errors(record: Record) -> Iterator[None]:
+    """A case's failure is its verdict, and the run goes on."""
+    try:
+        yield
+    except (Unavailable, WorkerError, ValueError, DivergenceError) as error:
+        record.verdict = "unavailable" if isinstance(error, Unavailable) else "failed"
+        record.reason, record.samples, record.yardstick = str(error), [], []
+
+
+def _describe(record: Record, result: Fit | DivergenceError, history: bool) -> None:
+    def finite(values: Any) -> list[float | None]:
+        return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values]
+
+    if history:
+        record.losses = finite(result.losses)
+        record.path = [finite(row) for row in result.path if len(row) <= RECORDED_FEATURES]
+    if isinstance(result, DivergenceError):
+        record.status, record.epochs = "diverged", result.epoch
+        return
+    record.status, record.epochs, record.rank = result.status, result.epochs, result.rank
+    record.techniques, record.note = list(result.techniques), result.deviation.note
+    parameters = np.append(result.coef, result.intercept)
+    if (
+        record.method != "vector_add"
+        and len(result.coef) <= RECORDED_FEATURES
+        and np.isfinite(parameters).all()
+    ):
+        record.parameters = parameters.tolist()

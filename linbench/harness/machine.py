@@ -1,0 +1,28 @@
+"""The computer that a run is on."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+
+def host_label() -> str:
+    return os.environ.get("LINBENCH_HOST") or platform.node() or "localhost"
+
+
+def describe_machine() -> dict[str, Any]:
+    import psutil
+
+    listing = Path("/proc/cpuinfo")
+    models = re.findall(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else []
+    return {
+        "cpu": models[0] if models else platform.processor() or platform.machine(),
+        "cores": len(os.sched_getaffinity(0))
+        if hasattr(os, "sched_getaffinity")
+        else os.cpu_count(),
+        "memory_bytes": psutil.virtual_memory().total,
+        "system": f"{platform.system()} {platform.machine()}",
+    }

@@ -1,0 +1,153 @@
+"""`linbench.fit` against what a user would call instead, with the ratio that it should reach."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from linbench.datasets.source import Source, generated
+from linbench.harness.cases import Contender, Group
+from linbench.harness.settings import Settings
+from linbench.solvers.methods import SGD, ClosedForm
+
+NUMPY, SCIPY = "np.linalg.lstsq", "scipy.linalg.lstsq"
+TORCH, JAX = "torch.linalg.lstsq", "jnp.linalg.lstsq"
+RIDGE, LINEAR, REGRESSOR = "Ridge(cholesky)", "LinearRegression", "SGDRegressor"
+INVERSE, OLS, LOADER, SCAN = "inv(X'X)X'y", "statsmodels.OLS", "DataLoader loop", "lax.scan"
+# The backend whose worker hosts each peer; NumPy's hosts the rest.
+HOSTS = {TORCH: "torch", LOADER: "torch", JAX: "jax", SCAN: "jax"}
+LSTSQ = (NUMPY, SCIPY, TORCH, JAX)
+
+
+def peers_of(
+    series: Sequence[Contender], names: Sequence[str] = (*LSTSQ, INVERSE, LINEAR, RIDGE, OLS)
+) -> list[Contender]:
+    """The named peers whose framework takes part."""
+    devices = {each.backend: each.device for each in series if not each.env}
+    return [
+        Contender(name, "peer", "", devices[host], host, "linbench.backends.peers:prepare")
+        for name in names
+        if (host := HOSTS.get(name, "numpy")) in devices
+    ]
+
+
+def races(settings: Settings) -> Iterator[Group]:
+    series, dtype = settings.series, settings.dtype
+    tall = generated(rows=10**6, features=20)
+    medium = generated(rows=10**5, features=20)
+    loader = _target(20, "the DataLoader loop", LOADER)
+    if settings.profile != "full":
+        yield _race(series, tall, dtype, [NUMPY], {"numpy": [_target(2, NUMPY, NUMPY)]})
+        yield _race(series, medium, dtype, [LOADER], {"torch": [loader]}, _sgd(20, 32, 1))
+        return
+
+    own = {"torch": [_target(2, "its own lstsq", TORCH)], "jax": [_target(2, "its own lstsq", JAX)]}
+    ridge = _target(2, RIDGE, RIDGE)
+    for rows, features, ratio in ((10**6, 20, 4), (200_000, 100, 4), (20_000, 1000, 2.5)):
+        fastest = [_target(ratio, "the fastest lstsq", *LSTSQ)] + [ridge] * (ratio == 4)
+        targets = own | {"numpy": fastest, "numba": [], "mxnet": []}
+        yield _race(
+            series, generated(rows=rows, features=features), dtype, [*LSTSQ, RIDGE], targets
+        )
+    targets = own | {"numpy": [_target(4, "the fastest lstsq", *LSTSQ), ridge]}
+    other = _race(series, generated(rows=300_000, features=47), dtype, [*LSTSQ, RIDGE], targets)
+    yield from (replace(other, layout="F"), replace(other, layout="frame"))
+    yield replace(other, dtype="float32" if dtype == "float64" else "float64")
+    small = {"numpy": [_target(2, LINEAR, LINEAR)]}
+    yield _race(series, Source("plane"), dtype, [LINEAR, NUMPY], small)
+    hard = generated(rows=200_000, features=100, condition=1e8)
+    yield _race(
+        series, hard, "float64", [NUMPY, RIDGE, LINEAR], {"numpy": [_target(1 / 3, NUMPY, NUMPY)]}
+    )
+
+    for rows, features, size in (
+        (10**5, 8, 32),
+        (10**5, 20, 1),
+        (10**5, 100, 128),
+        (20_000, 1000, 256),
+    ):
+        targets = {"numba": [_target(2 if size == 1 else 3, REGRESSOR, REGRESSOR)]}
+        yield _race(
+            series,
+            generated(rows=rows, features=features),
+            dtype,
+            [REGRESSOR],
+            targets,
+            _sgd(features, size, 2),
+        )
+    targets = {
+        "numba": [_target(3, REGRESSOR, REGRESSOR)],
+        "torch": [loader],
+        "jax": [_target(2.5, "a jitted step", "jax/autograd")],
+        "mxnet": [_target(5, "gluon", "mxnet/module")],
+        "numpy": [_target(1.5, "vectorized", "numpy/vectorized")],
+    }
+    yield _race(series, medium, dtype, [REGRESSOR, LOADER], targets, _sgd(20, 32, 2))
+
+
+def gpu_races(settings: Settings) -> Iterator[Group]:
+    """With the data already on the device."""
+    series, dtype = settings.series, settings.dtype
+    own = {"torch": [_target(5, "its own lstsq", TORCH)], "jax": [_target(5, "its own lstsq", JAX)]}
+    for rows, features in (
+        ((10**7, 32), (10**6, 512)) if settings.profile == "gpu" else ((10**6, 32),)
+    ):
+        race = _race(series, generated(rows=rows, features=features), dtype, [TORCH, JAX], own)
+        yield replace(race, from_host=False)
+    targets = {
+        "torch": [_target(20, "an eager nn.Linear loop", "torch/module")],
+        "jax": [_target(2, "a plain lax.scan", SCAN)],
+    }
+    for rows, features, size in ((10**5, 20, 32), (10**6, 64, 1024)):
+        race = _race(
+            series,
+            generated(rows=rows, features=features),
+            dtype,
+            [SCAN],
+            targets,
+            _sgd(features, size, 1),
+        )
+        yield replace(race, from_host=False)
+
+
+def _race(
+    series: Sequence[Contender],
+    source: Source,
+    dtype: str,
+    peers: Sequence[str],
+    targets: dict[str, list[dict[str, Any]]],
+    method: ClosedForm | SGD = ClosedForm(),  # noqa: B008
+) -> Group:
+    ours = [
+        replace(each, tags={"targets": targets[each.backend]})
+        for each in series
+        if each.backend in targets
+    ]
+    rivals = {
+        rival for each in ours for target in each.tags["targets"] for rival in target["rivals"]
+    }
+    plainer = [
+        replace(each, style=rival.split("/")[1], tags={})
+        for each in ours
+        for rival in sorted(rivals)
+        if rival.split("/")[0] == each.backend
+    ]
+    # scikit-learn's SGD steps a row at a time and shuffles in its own way.
+    row_by_row = replace(method, batch_size=1, shuffle=False) if isinstance(method, SGD) else None
+    others = [
+        replace(peer, reference=row_by_row) if peer.backend == REGRESSOR else peer
+        for peer in peers_of(series, peers)
+    ]
+    return Group(
+        "race", source, method, (*ours, *plainer, *others) if ours else (), dtype, from_host=True
+    )
+
+
+def _target(ratio: float, against: str, *rivals: str) -> dict[str, Any]:
+    names = [rival if "/" in rival else f"{rival}/peer" for rival in rivals]
+    return {"against": against, "rivals": names, "ratio": ratio}
+
+
+def _sgd(features: int, batch_size: int, epochs: int) -> SGD:
+    return SGD(0.1 / features, batch_size, epochs, standardize=False, history=False)

@@ -1,0 +1,111 @@
+"""The least-squares answer, by means that share no code with the solvers."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from linbench.solvers.backend import Host
+
+RANK_EPSILONS = 10
+EXACT_FEATURES, EXACT_PRODUCTS = 16, 3_000_000
+BLOCK_ROWS = 2048
+
+
+class LeastSquares:
+    """`parameters` (coefficients, then intercept) and `rank`, for data of precision `eps`.
+
+    Small problems of full rank are solved exactly. Others take Householder QR and an SVD, and
+    are refined with residuals in the platform's long double.
+    """
+
+    def __init__(self, X: Host, y: Host, intercept: bool, eps: float) -> None:
+        rows, features = X.shape
+        self.intercept = intercept
+        # Powers of two, so that dividing by them is exact and no square overflows.
+        self.units = np.ldexp(1.0, np.frexp(np.maximum(X.max(axis=0), -X.min(axis=0)))[1] - 1)
+        scaled = X / self.units
+        norms = np.sqrt(np.einsum("ij,ij->j", scaled, scaled))
+        self.norms = np.where(norms > 0, norms, 1)
+        self.means = np.zeros(features, np.longdouble)
+        for _ in range(2 * intercept):  # the second removes the rounding of the first
+            mean = scaled.mean(axis=0)
+            scaled -= mean
+            self.means += mean
+        scaled /= self.norms
+        _, singular, right = np.linalg.svd(_triangle(scaled), full_matrices=False)
+        kept = singular > RANK_EPSILONS * eps * max(1, singular[0])
+        self.rank = min(int(kept.sum()), rows - intercept)
+        self.singular, self.right = singular[: self.rank], right[: self.rank]
+        self.right[:, np.abs(self.right).max(axis=0, initial=0) < eps] = 0
+
+        small = features <= EXACT_FEATURES and rows * (features + 2) ** 2 <= EXACT_PRODUCTS
+        if small and self.rank == features:
+            self.parameters = _exact(X, y, intercept)
+            return
+        parameters, last = np.zeros(features + 1, np.longdouble), np.inf
+        for _ in range(12):
+            step = self.correction(X, y, parameters, np.longdouble)
+            parameters += step
+            size = np.abs(step[:-1] * self.units).max()
+            if size > last / 2 or size <= 1e-13 * np.abs(parameters[:-1] * self.units).max():
+                break
+            last = size
+        self.parameters = parameters.astype(float)
+
+    def correction(self, X: Host, y: Host, parameters: Host, precision: Any = float) -> Host:
+        """The Newton step from `parameters` towards the solution for this data."""
+        gradient, total = np.zeros(X.shape[1], precision), precision(0)
+        means = (self.means * self.units).astype(precision)
+        level = precision(parameters[-1] + (self.means * self.units) @ parameters[:-1])
+        for start in range(0, len(X), BLOCK_ROWS):
+            block = X[start : start + BLOCK_ROWS] - means
+            residuals = y[start : start + BLOCK_ROWS] - level - block @ parameters[:-1]
+            gradient += residuals @ block
+            total += residuals.sum()
+        scales = self.norms * self.units
+        along = self.right @ (gradient / scales).astype(float) / self.singular**2
+        if self.rank == len(scales):
+            step = along @ self.right / scales
+        else:  # the shortest step, in the user's units, that has this effect
+            order = np.argsort(-scales * np.abs(self.right).max(axis=0, initial=0))
+            orthogonal, triangle = np.linalg.qr((self.right * scales).T[order])
+            step = np.empty(len(scales))
+            step[order] = orthogonal @ np.linalg.solve(triangle.T, along)
+        return np.append(step, (total / len(X) - means @ step) * self.intercept)
+
+
+def _triangle(matrix: Host) -> Host:
+    """R of a QR, by halves, so that its error does not grow with the row count."""
+    if len(matrix) <= matrix.shape[1]:
+        return matrix
+    if len(matrix) > max(BLOCK_ROWS, 16 * matrix.shape[1]):
+        matrix = np.vstack([_triangle(half) for half in np.array_split(matrix, 2)])
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _exact(X: Host, y: Host, intercept: bool) -> Host:
+    """Solve the normal equations in rational numbers."""
+    columns = [*X.T, *[np.ones(len(X))] * intercept, y]
+    ratios = [[value.as_integer_ratio() for value in column.tolist()] for column in columns]
+    scales = [max(below for _, below in column) for column in ratios]
+    whole = np.array(
+        [
+            [above * (scale // below) for above, below in column]
+            for column, scale in zip(ratios, scales, strict=True)
+        ],
+        dtype=object,
+    )
+    system = np.array([[Fraction(value) for value in line] for line in whole[:-1] @ whole.T])
+    for pivot in range(len(system)):  # positive definite, so no pivot is zero
+        system[pivot] /= system[pivot, pivot]
+        for other in range(len(system)):
+            if other != pivot:
+                system[other] -= system[other, pivot] * system[pivot]
+    solution = [
+        float(value * scale / scales[-1])
+        for value, scale in zip(system[:, -1], scales, strict=False)
+    ]
+    return np.array(solution + [0.0] * (not intercept))

@@ -1,0 +1,76 @@
+"""A run's options, in a form that is saved with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from linbench.datasets.source import Source
+from linbench.harness.bench import TIME_LIMIT
+from linbench.harness.cases import Contender
+from linbench.solvers.registry import check_placement, registration, registrations
+from linbench.workers.environments import Environment
+
+PROFILES = ("default", "full", "gpu")
+METHODS = ("closed_form", "sgd")
+
+
+@dataclass(frozen=True)
+class Settings:
+    profile: str = "default"
+    source: Source | None = None  # the built-in sets, if None
+    backends: tuple[str, ...] = ()  # all, if none is named
+    methods: tuple[str, ...] = ()
+    device: str = "cpu"
+    dtype: str = "float64"
+    envs: tuple[str, ...] = ()  # as given to --env
+    solver: str | None = None  # FILE:FUNCTION
+    solver_env: str | None = None
+    study: str | None = None
+    timed: bool = True
+    rounds: int | None = None
+    time_limit: float = TIME_LIMIT
+    cluster: str | None = None
+    each_host: bool = False
+
+    def __post_init__(self) -> None:
+        check_placement(self.device, self.dtype)
+        for name in self.backends:
+            registration(name)
+        for value, choices in (
+            (self.profile, PROFILES),
+            *((name, METHODS) for name in self.methods),
+        ):
+            if value not in choices:
+                raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+        if not 0 < self.time_limit < 1e6 or self.rounds is not None and self.rounds < 1:
+            raise ValueError("--time-limit and --rounds must be positive")
+        if len({environment.label for environment in self.environments}) < len(self.envs):
+            raise ValueError("each --env needs a label of its own")
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Settings:
+        def frozen(values: dict[str, Any]) -> dict[str, Any]:
+            return {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
+
+        return cls(
+            **frozen(saved) | {"source": saved["source"] and Source(**frozen(saved["source"]))}
+        )
+
+    @cached_property
+    def environments(self) -> list[Environment]:
+        return [Environment.parse(option) for option in self.envs]
+
+    @cached_property
+    def series(self) -> list[Contender]:
+        """`tuned` for each backend in each environment."""
+        usable = [name for name, entry in registrations().items() if self.device in entry.devices]
+        names = list(dict.fromkeys(self.backends)) or usable
+        series = [Contender(name, device=self.device) for name in names]
+        for environment in self.environments:
+            held = [name for name in environment.backends() if name in names]
+            if not held:
+                raise ValueError(f"--env {environment.label} holds none of {', '.join(names)}")
+            series += [Contender(name, env=environment.label, device=self.device) for name in held]
+        return series

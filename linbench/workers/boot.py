@@ -1,0 +1,18 @@
+"""A worker's entry point: `python -I boot.py LINBENCH_DIR`.
+
+It registers only linbench, as the folder around it may hold packages for another interpreter.
+"""
+
+import importlib
+import importlib.util
+import os
+import sys
+
+if __name__ == "__main__":
+    spec = importlib.util.spec_from_file_location(
+        "linbench", os.path.join(sys.argv[1], "__init__.py")
+    )
+    assert spec and spec.loader
+    sys.modules["linbench"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["linbench"])
+    importlib.import_module("linbench.workers.server").serve()

@@ -1,0 +1,28 @@
+"""What the hardware can do at best, as a framework reaches it."""
+
+from __future__ import annotations
+
+import timeit
+
+import numpy as np
+
+from linbench.solvers.backend import Array, Backend
+from linbench.workers.clock import settle
+
+
+def measure_limits(ops: Backend) -> dict[str, float]:
+    """The best rates of a matrix-vector product far larger than any cache, and of a square product."""
+    side, elements = (8192, 1 << 29) if ops.device == "cuda" else (2048, 1 << 26)
+
+    def best_seconds(left: Array, right: Array) -> float:
+        return min(timeit.repeat(lambda: ops.wait(left @ right), number=1, repeat=6))
+
+    with ops.settings():
+        square = ops.floats(np.random.default_rng(0).standard_normal((side, side)))
+        tall = ops.array(np.ones((elements // side, side), ops.dtype))
+        limits = {
+            "bytes_per_second": elements * ops.dtype.itemsize / best_seconds(tall, square[0]),
+            "flops_per_second": 2 * side**3 / best_seconds(square, square),
+        }
+    settle()
+    return limits

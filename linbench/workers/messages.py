@@ -1,0 +1,53 @@
+"""Fits and errors as JSON, for both ends of a worker's pipe."""
+
+from __future__ import annotations
+
+import traceback
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from linbench.solvers.backend import Unavailable
+from linbench.solvers.result import Deviation, DivergenceError, Fit
+
+
+class WorkerError(RuntimeError):
+    """A worker raised, crashed or ran out of time. The message holds its error output."""
+
+
+def encode_fit(fit: Fit) -> dict[str, Any]:
+    return {
+        name: value.tolist() if hasattr(value, "tolist") else value
+        for name, value in asdict(fit).items()
+    }
+
+
+def decode_fit(message: dict[str, Any], dtype: str = "float64") -> Fit:
+    fit = Fit(**message)
+    fit.coef, fit.losses = np.array(fit.coef, dtype), np.array(fit.losses, float)
+    fit.path = np.array(fit.path, dtype) if len(fit.path) else np.empty((0, 0))
+    fit.techniques, fit.warnings = tuple(fit.techniques), tuple(fit.warnings)
+    fit.deviation = Deviation(**message["deviation"])
+    return fit
+
+
+def encode_error(error: BaseException) -> dict[str, Any]:
+    message: dict[str, Any] = {"error": "other", "message": str(error)}
+    if isinstance(error, DivergenceError):
+        history = {"losses": error.losses.tolist(), "path": error.path.tolist()}
+        return message | history | {"error": "diverged", "epoch": error.epoch}
+    if isinstance(error, Unavailable):
+        return message | {"error": "unavailable"}
+    if type(error) is ValueError:
+        return message | {"error": "value"}
+    return message | {"message": "".join(traceback.format_exception(error, limit=-4))[-4000:]}
+
+
+def decode_error(message: dict[str, Any]) -> Exception:
+    if message["error"] == "diverged":
+        losses, path = np.array(message["losses"]), np.array(message["path"])
+        return DivergenceError(message["message"], message["epoch"], losses, path)
+    kinds = {"unavailable": Unavailable, "value": ValueError, "other": WorkerError}
+    error: Exception = kinds[message["error"]](message["message"])
+    return error

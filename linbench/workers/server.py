@@ -1,0 +1,149 @@
+"""The worker: one framework, answering a JSON request a line until its input closes."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import sys
+import time
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linbench.solvers.fitting import fit_on
+from linbench.solvers.methods import VectorAdd, from_json
+from linbench.solvers.registry import open_backend, registration
+from linbench.workers import clock
+from linbench.workers.jobs import Call, Job
+from linbench.workers.limits import measure_limits
+from linbench.workers.messages import encode_error, encode_fit
+
+
+def serve() -> None:
+    # Keep the pipes private: whatever a framework or a user's code prints goes to the log.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    server = Server()
+    for line in requests:
+        request = json.loads(line)
+        try:
+            reply = {"result": getattr(server, request.pop("op"))(**request)}
+        except (Exception, SystemExit) as error:
+            reply = encode_error(error)
+        sys.stdout.flush()
+        print(json.dumps(reply), file=replies, flush=True)
+    os._exit(0)
+
+
+class Server:
+    """Each public method is a request."""
+
+    def __init__(self) -> None:
+        self.calls: dict[str, Call] = {}
+        self.quick: set[str] = set()
+        self.loaded: dict[tuple[str, str], tuple[Any, Any]] = {}
+
+    def open(self, backend: str, device: str) -> dict[str, Any]:
+        self.backend, self.device = backend, device
+        start = time.perf_counter()
+        ops = open_backend(backend, device)
+        import_seconds = time.perf_counter() - start
+        pools = _thread_pools()
+        names = {"numpy", *registration(backend).packages}
+        names |= {"scikit-learn", "statsmodels"} if "scipy" in names else set()  # the peers
+        found = {
+            name: next(iter(metadata.distributions(name=name)), None) for name in sorted(names)
+        }
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return {
+            "python": platform.python_version(),
+            "versions": {name: package.version for name, package in found.items() if package},
+            "threads": max((pool["num_threads"] for pool in pools), default=cores),
+            "blas": ", ".join(sorted({_blas_name(p) for p in pools if p["user_api"] == "blas"})),
+            "import_seconds": import_seconds,
+            **ops.describe(),
+        }
+
+    def fit(
+        self, data: str, dtype: str, method: Any, style: str, intercept: bool
+    ) -> dict[str, Any]:
+        ops, work = open_backend(self.backend, self.device, dtype), from_json(method)
+        assert not isinstance(work, VectorAdd)
+        X, y = _map(data)
+        return encode_fit(fit_on(ops, X, y, work, style, intercept))
+
+    def check(
+        self, key: str, caller: str, data: str, layout: str, dtype: str, method: Any, **job: Any
+    ) -> dict[str, Any]:
+        """Set a case up and make its first call. `caller` names a function from Job to Call."""
+        ops = open_backend(self.backend, self.device, dtype)
+        module, _, function = caller.partition(":")
+        X, y = self._load(data, layout)
+        call = getattr(import_module(module), function)(Job(ops, X, y, from_json(method), **job))
+        start = time.perf_counter()
+        fit = call.checked()
+        seconds = time.perf_counter() - start
+        self.calls[key] = call
+        return {
+            "fit": encode_fit(fit),
+            "first_seconds": seconds,
+            "transfer_seconds": call.transfer_seconds,
+        }
+
+    def holds(self, key: str) -> bool:
+        return key in self.calls
+
+    def warm_up(self, key: str) -> dict[str, Any]:
+        """One unrecorded call, which shows the memory needed once compilation is over."""
+        ops = open_backend(self.backend, self.device)
+        ops.device_peak_bytes()
+        start = time.perf_counter()
+        peak = clock.peak_growth(self.calls[key].timed)
+        if time.perf_counter() - start < clock.WARM_UP_BELOW:
+            self.quick.add(key)
+        return {"peak_bytes": peak, "device_peak_bytes": ops.device_peak_bytes()}
+
+    def sample(self, key: str) -> float:
+        return clock.sample(self.calls[key].timed, key in self.quick)
+
+    def settle(self) -> None:
+        clock.settle()
+
+    def release(self) -> None:
+        self.calls, self.quick, self.loaded = {}, set(), {}
+
+    def limits(self, dtype: str) -> dict[str, float]:
+        return measure_limits(open_backend(self.backend, self.device, dtype))
+
+    def _load(self, folder: str, layout: str) -> tuple[Any, Any]:
+        if (folder, layout) not in self.loaded:
+            X, y = _map(folder)
+            # Copied, so that what is timed reads ordinary memory as a caller's arrays are.
+            X = np.array(X, order="C" if layout == "C" else "F")
+            if layout == "frame":
+                X = import_module("pandas").DataFrame(X, copy=False)
+            self.loaded[folder, layout] = X, np.array(y)
+        return self.loaded[folder, layout]
+
+
+def _map(folder: str) -> list[Any]:
+    return [np.load(Path(folder, name), mmap_mode="r") for name in ("X.npy", "y.npy")]
+
+
+def _thread_pools() -> list[dict[str, Any]]:
+    try:
+        from threadpoolctl import threadpool_info
+    except ImportError:  # someone's own environment need not have it
+        return []
+    pools: list[dict[str, Any]] = threadpool_info()
+    return pools
+
+
+def _blas_name(pool: dict[str, Any]) -> str:
+    return " ".join(
+        str(pool[key]) for key in ("internal_api", "version", "architecture") if pool.get(key)
+    )
