@@ -1,0 +1,56 @@
+"""The command line. Exit 0: all well. 1: a disagreement, a failure or a regression. 2: bad input."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from linbench import __version__
+from linbench.cli.backends import backends
+from linbench.cli.compare import compare
+from linbench.cli.fit import fit
+from linbench.cli.report import report
+from linbench.cli.run import check, run, study
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run, check, fit, study, report, compare, backends):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"linbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fit one linear regression in several frameworks, check that they agree, and time them."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="linbench")
+    except Exception as error:
+        from linbench.solvers.backend import Unavailable
+        from linbench.solvers.result import DivergenceError
+        from linbench.workers.messages import WorkerError
+
+        bad_input = isinstance(
+            error, ValueError | Unavailable | DivergenceError | OSError | MemoryError
+        )
+        if not bad_input and not isinstance(error, WorkerError):
+            raise
+        print(f"error: {str(error) or type(error).__name__}", file=sys.stderr)
+        sys.exit(2 if bad_input else 1)

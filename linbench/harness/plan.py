@@ -45,8 +45,11 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
 
 
 def with_rounds(group: Group, settings: Settings) -> Group:
-    timed = settings.timed and group.rounds
-    return replace(group, rounds=(settings.rounds or group.rounds) if timed else 0)
+    if settings.timed and group.rounds:
+        return replace(group, rounds=settings.rounds or group.rounds)
+    if group.suite == "ladder":  # its other styles are there only to be timed beside the loop
+        group = replace(group, contenders=tuple(c for c in group.contenders if c.style == "loop"))
+    return replace(group, rounds=0)
 
 
 def _groups(settings: Settings, sets: Sequence[Dataset], built_in: bool) -> Iterator[Group]:

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from linbench.solvers.backend import Unavailable
 from linbench.solvers.registry import open_backend, registration, registrations
@@ -149,7 +150,7 @@ def build(requirements: Sequence[str], python: str | None = None) -> str:
     return str(_interpreter(folder))
 
 
-def built() -> dict[str, dict[str, object]]:
+def built() -> dict[str, dict[str, Any]]:
     """The Python version and requirements of each built environment, by name."""
     manifests = sorted(cache_folder().glob(f"[!.]*/{MANIFEST}"))
     return {path.parent.name: json.loads(path.read_text()) for path in manifests}

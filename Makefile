@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: bench test lint gpu
+
+bench: .venv/installed
+	$(BIN)/linbench run $(ARGS)
+
+test: .venv/installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Uses $(PYTHON) as it is, since a GPU machine has its own builds of PyTorch and JAX.
+gpu:
+	$(PYTHON) -m pytest -m gpu
+	$(PYTHON) -m linbench run --profile gpu $(ARGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[all,dev]'
+	touch $@

@@ -1,0 +1,100 @@
+"""Gives pytest-benchmark the harness's cases, and saves their records in its JSON."""
+
+from dataclasses import asdict, replace
+from functools import cache
+
+import pytest
+
+from linbench.datasets.dataset import Dataset
+from linbench.harness.bench import Bench
+from linbench.harness.plan import plan
+from linbench.harness.settings import Settings
+from linbench.runs.session import add_facts, new_info
+
+SAVED = pytest.StashKey[dict]()
+
+
+class Clock:
+    """The time that pytest-benchmark reads. Samples are taken in a worker and replayed on it."""
+
+    __name__ = "worker_clock"
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+    def replay(self, samples):
+        self.now += next(samples)
+
+
+CLOCK = Clock()
+
+
+@cache
+def planned(profile):
+    settings = Settings(profile, device="cuda" if profile == "gpu" else "cpu")
+    return settings, [group for group in plan(settings) if group.rounds]
+
+
+def title(group):
+    data = group.data
+    name = f"{data.name} n={len(data.y)}" if isinstance(data, Dataset) else data.name
+    parts = [group.suite, group.method.name, name, group.dtype]
+    parts += [f"batch={group.method.batch_size}"] if group.method.name == "sgd" else []
+    return " ".join(parts + [group.layout] * (group.layout != "C"))
+
+
+def pytest_generate_tests(metafunc):
+    if "case" in metafunc.fixturenames:
+        cases = [
+            pytest.param(
+                (number, contender),
+                id=f"{title(group)} {contender.backend} {contender.style} {contender.device}".replace(
+                    " ", "-"
+                ),
+                marks=pytest.mark.benchmark(group=title(group), timer=CLOCK),
+            )
+            for number, group in enumerate(planned(metafunc.config.getoption("--profile"))[1])
+            for contender in group.contenders
+        ]
+        metafunc.parametrize("case", cases)
+
+
+@pytest.fixture(scope="session")
+def clock():
+    return CLOCK
+
+
+@pytest.fixture(scope="session")
+def measure(request):
+    """A case's record. The selected cases of its group are timed together, interleaved."""
+    settings, groups = planned(request.config.getoption("--profile"))
+    items = [item for item in request.session.items if "case" in item.fixturenames]
+    selected = [item.callspec.params["case"] for item in items]
+    info = new_info(settings, f"pytest --benchmark --profile {settings.profile}", groups)
+    request.config.stash[SAVED] = info
+    info |= {"planned": len(selected), "cases": []}
+
+    with Bench() as bench:
+
+        @cache
+        def run_group(number):
+            contenders = tuple(contender for n, contender in selected if n == number)
+            records = bench.run_group(replace(groups[number], contenders=contenders))
+            add_facts(info, bench.facts())
+            info["cases"] += map(asdict, records)
+            info["complete"] = len(info["cases"]) == len(selected)
+            return contenders, records
+
+        def record_of(case):
+            contenders, records = run_group(case[0])
+            contender = case[1]
+            place = contender.worker or contender.backend, contender.device, contender.env
+            return records[contenders.index(contender)], bench.workers.get(place, {})
+
+        yield record_of
+
+
+def pytest_benchmark_update_json(config, output_json):
+    if SAVED in config.stash:
+        output_json["linbench"] = config.stash[SAVED]

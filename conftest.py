@@ -1,0 +1,40 @@
+"""`pytest` runs tests/; `pytest --benchmark` runs bench/ instead."""
+
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--benchmark", action="store_true", help="run bench/ instead of tests/")
+    parser.addoption(
+        "--profile",
+        default="default",
+        choices=["default", "full", "gpu"],
+        help="how much --benchmark runs",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: a benchmark that runs only with --profile full")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.args_source == pytest.Config.ArgsSource.ARGS and any(
+        (config.invocation_params.dir / argument.partition("::")[0])
+        .resolve()
+        .is_relative_to(folder)
+        for argument in config.args
+        for folder in (ROOT / "bench", ROOT / "tests")
+    ):
+        return None
+    unwanted = ROOT / ("tests" if config.getoption("--benchmark") else "bench")
+    return collection_path.is_relative_to(unwanted) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("full") and config.getoption("--profile") != "full":
+            item.add_marker(pytest.mark.skip(reason="runs with --profile full"))

@@ -1,0 +1,3 @@
+from linbench.cli import main
+
+main()
