@@ -16,6 +16,7 @@ from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
 from linbench.solvers.runners import Runner, Training
 from linbench.solvers.threads import in_parallel
 
+from .blas import for_factoring
 from .jax_runners import JittedStepRunner, OptaxRunner, ScanRunner
 
 ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
@@ -24,6 +25,7 @@ ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
 class JaxBackend(Backend):
     tile_bytes = 1 << 22
     step_flops = 0  # on the CPU, a compiled scan has no calls to save
+    host_factoring = staticmethod(for_factoring)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import mxnet as mx
@@ -27,17 +28,20 @@ from linbench.solvers.tuned import GatheredRunner
 from .mxnet_array import Operand
 
 MAX_ELEMENTS = 2**31 - 1
+SHARED_FROM_BYTES = 1 << 22
 
 
 class MXNetBackend(Backend):
-    tile_bytes = 1 << 22
-    step_flops = 1.5e6
+    tile_bytes = 1 << 21
+    step_flops = 4e5
 
     def array(self, values: Host) -> Array:
         if values.size > MAX_ELEMENTS:
             raise ValueError(f"an MXNet array holds at most {MAX_ELEMENTS:,} values")
         if values.size == 0 or values.ndim == 0:  # MXNet has neither; validation needs the shape
             return values
+        if values.nbytes >= SHARED_FROM_BYTES:  # a view, since MXNet marks it as read-only
+            return Operand(nd.from_numpy(np.require(values, requirements="CA").view()))
         return Operand(nd.array(values, dtype=values.dtype))
 
     def numpy(self, array: Array) -> Host:
@@ -48,7 +52,7 @@ class MXNetBackend(Backend):
         return Operand(array.nd.astype(dtype, copy=False))
 
     def take(self, array: Array, rows: Array) -> Array:
-        return Operand(nd.take(array.nd, rows.nd, mode="raise"))
+        return Operand(nd.take(array.nd, rows.nd))
 
     def join(self, matrices: Sequence[Array]) -> Array:
         return Operand(nd.concat(*(matrix.nd for matrix in matrices), dim=1))
@@ -59,6 +63,13 @@ class MXNetBackend(Backend):
     def qr(self, matrix: Array) -> tuple[Array, Array]:
         orthogonal, lower = nd.linalg.gelqf(matrix.T.nd)
         return Operand(orthogonal).T, Operand(lower).T
+
+    @contextmanager
+    def settings(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            nd.waitall()  # nothing may go on reading the caller's memory
 
     def wait(self, array: Array) -> None:
         array.stored.wait_to_read()
@@ -157,16 +168,16 @@ def _optimizer(rule: Rule) -> Any:
 
 
 class FusedRunner(GatheredRunner):
-    """Two operators a step, on batches that carry their column of ones."""
+    """Each operator is a `gemm`, which multiplies, scales and adds in one call."""
 
     def descend_plainly(self, X: Array, y: Array, scale: float) -> None:
-        count, size, features = X.shape
-        stack = X.nd
-        if self.training.intercept:
-            stack = nd.concat(stack, nd.ones((count, size, 1), dtype=self.ops.dtype), dim=2)
-        weights = nd.concat(*(part.nd for part in self.weights), dim=0).reshape(-1, 1)
-        for batch, targets in zip(stack, y.nd.reshape(count, size, 1), strict=True):
-            residuals = nd.linalg.gemm(batch, weights, targets, beta=-1)
-            weights = nd.linalg.gemm(batch, residuals, weights, transpose_a=True, alpha=-scale)
-        flat = Operand(weights.reshape(-1))
-        self.weights = [flat[:features], flat[features:]] if self.training.intercept else [flat]
+        gemm, (count, size, _) = nd.linalg.gemm, X.shape
+        coef, *intercept = (part.nd.reshape(-1, 1) for part in self.weights)
+        ones = nd.ones((size, 1), dtype=self.ops.dtype)
+        for batch, targets in zip(X.nd, y.nd.reshape(count, size, 1), strict=True):
+            residuals = gemm(batch, coef, targets, beta=-1)
+            if intercept:
+                residuals = gemm(ones, intercept[0], residuals)
+                intercept[0] = gemm(ones, residuals, intercept[0], transpose_a=True, alpha=-scale)
+            coef = gemm(batch, residuals, coef, transpose_a=True, alpha=-scale)
+        self.weights = [Operand(part.reshape(-1)) for part in (coef, *intercept)]

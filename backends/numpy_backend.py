@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from threading import RLock
-from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Result, add_up
 from linbench.solvers.runners import Runner, Training
-from linbench.solvers.threads import ahead, in_parallel
-from linbench.solvers.tuned import GatheredRunner, gathered
+from linbench.solvers.threads import in_parallel
+from linbench.solvers.tuned import GatheredRunner
+
+from .blas import for_factoring, one_blas_thread
 
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
-_blas_limit = RLock()  # BLAS thread counts are global, so one pass at a time may change them
 
 
 class NumPyBackend(Backend):
     tile_bytes = 1 << 19
-    step_flops = 1e5
+    step_flops = 5e4
+    host_factoring = staticmethod(for_factoring)
 
     def array(self, values: Host) -> Array:
         return values
@@ -48,7 +46,7 @@ class NumPyBackend(Backend):
         return orthogonal, triangle
 
     def runner(self, style: str, training: Training) -> Runner | None:
-        return PipelinedRunner(training) if style == "tuned" else None
+        return InPlaceRunner(training) if style == "tuned" else None
 
     def row_major(self, matrix: Array) -> Array:
         if matrix.flags.c_contiguous:
@@ -92,43 +90,21 @@ class NumPyBackend(Backend):
     ) -> list[Result]:
         if nbytes < 2 * BYTES_PER_THREAD:
             return [work(0, count)]
-        with _blas_limit:
-            allowed = max((pool.num_threads for pool in self.blas.lib_controllers), default=1)
+        with one_blas_thread() as allowed:
             threads = min(allowed, nbytes // BYTES_PER_THREAD, count)
             # Several shares a thread even out a busy core; how they are cut fixes the rounding.
             most = min(count // (4 * tile), nbytes // BYTES_PER_THREAD)
             shares = threads * max(1, min(4, most // threads))
             edges = [count * share // shares for share in range(shares + 1)]
-            with self.blas.limit(limits=1):
-                return in_parallel(lambda index: work(*edges[index : index + 2]), shares, threads)
-
-    @cached_property
-    def blas(self) -> Any:
-        return ThreadpoolController().select(user_api="blas")
+            return in_parallel(lambda index: work(*edges[index : index + 2]), shares, threads)
 
 
 def _tiles(start: int, stop: int, size: int) -> Iterator[slice]:
     return (slice(row, min(row + size, stop)) for row in range(start, stop, size))
 
 
-class PipelinedRunner(GatheredRunner):
-    """One core gathers the next batches while another steps, with the cheapest calls NumPy has."""
-
-    ops: NumPyBackend
-
-    def run(self, batches: Host, rate: float) -> None:
-        self.pipelined = len(batches) > 1 and self.X.nbytes >= 2 * BYTES_PER_THREAD
-        if not self.pipelined:
-            return super().run(batches, rate)
-        with _blas_limit, self.ops.blas.limit(limits=1):
-            super().run(batches, rate)
-
-    def tiles(self, batches: Host) -> Iterator[tuple[Array, Array]]:
-        if not self.pipelined:
-            return super().tiles(batches)
-        return ahead(
-            gathered(self.training, batches, max(1, batches.shape[1] * self.X.shape[1] // K))
-        )
+class InPlaceRunner(GatheredRunner):
+    """Steps with the cheapest calls that NumPy has: `.dot` costs half of what `@` does."""
 
     def descend_plainly(self, X: Array, y: Array, scale: float) -> None:
         coef, *intercept = self.weights
@@ -142,6 +118,3 @@ class PipelinedRunner(GatheredRunner):
                 bias[()] = bias[()] - residuals.dot(scales)
             residuals *= scales
             coef -= residuals.dot(batch)
-
-
-K = 4

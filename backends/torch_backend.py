@@ -16,10 +16,15 @@ from linbench.solvers.rules import MOMENTUM, Rule, clipped
 from linbench.solvers.runners import Runner, SteppedRunner, Training
 from linbench.solvers.tuned import GatheredRunner
 
+from .blas import for_factoring
+
+STRIP_COLUMNS = 128
+
 
 class TorchBackend(Backend):
     tile_bytes = 1 << 22
-    step_flops = 3e5
+    step_flops = 1.5e5
+    host_factoring = staticmethod(for_factoring)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
@@ -112,12 +117,14 @@ def _gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
 
 def _gram(Z: Array) -> Array:
     rows, features = Z.shape
-    if features >= 256:  # torch has no symmetric product, so skip the lower blocks by hand
-        left, right = Z[:, : features // 2], Z[:, features // 2 :]
-        corner = left.T @ right
-        return torch.cat(
-            [torch.cat([_gram(left), corner], 1), torch.cat([corner.T, _gram(right)], 1)]
-        )
+    if features >= 2 * STRIP_COLUMNS:  # torch has no symmetric product, so skip half by hand
+        gram = Z.new_empty(features, features)
+        width = STRIP_COLUMNS if Z.is_cpu else 2 * STRIP_COLUMNS
+        for start in range(0, features, width):
+            strip = Z[:, start:].T @ Z[:, start : start + width]
+            gram[start : start + width, start:] = strip.T
+            gram[start:, start : start + width] = strip
+        return gram
     # A product with a small result keeps one core busy; a batch of them keeps all busy.
     count = rows // (1024 if Z.is_cpu else 8192)
     if count < 2:

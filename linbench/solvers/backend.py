@@ -74,6 +74,10 @@ class Backend(ABC):
         """The framework settings that a fit needs, undone on exit."""
         return nullcontext()
 
+    def host_factoring(self, size: int) -> AbstractContextManager[Any]:
+        """The settings under which the host factors a square matrix of this size."""
+        return nullcontext()
+
     def wait(self, array: Array) -> None:  # noqa: B027
         """Block until the array has been computed."""
 

@@ -48,7 +48,8 @@ def _solve_tall(
 ) -> tuple[Host, int, list[str]]:
     columns, techniques = table.columns, ["cholesky"]
     eps = float(np.finfo(ops.dtype).eps)
-    factor = cholesky_factor(columns, eps)
+    with ops.host_factoring(len(table.units)):
+        factor = cholesky_factor(columns, eps)
     if factor is None:
         factor = stable_factor(ops, table.X, table.y, columns, intercept)
         techniques = ["orthogonalization"]

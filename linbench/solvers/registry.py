@@ -39,14 +39,14 @@ BUILT_IN = {
     "numpy": Registration(
         "linbench.backends.numpy_backend:NumPyBackend",
         ("numpy", "scipy", "threadpoolctl"),
-        loop_budget=400_000,
+        loop_budget=600_000,
     ),
     "torch": Registration(
         "linbench.backends.torch_backend:TorchBackend",
         ("torch",),
         STYLES,
         ("cpu", "cuda"),
-        loop_budget=40_000,
+        loop_budget=45_000,
         remedy=_extra("torch"),
     ),
     "jax": Registration(
@@ -54,14 +54,14 @@ BUILT_IN = {
         ("jax", "jaxlib", "optax"),
         STYLES,
         ("cpu", "cuda"),
-        loop_budget=6_000,
+        loop_budget=4_000,
         remedy=_extra("jax"),
     ),
     "mxnet": Registration(
         "linbench.backends.mxnet_backend:MXNetBackend",
         ("mxnet",),
         STYLES,
-        loop_budget=6_000,
+        loop_budget=4_000,
         isolated=("mxnet==1.9.1", "numpy==1.23.5"),
         python="3.11",
     ),
@@ -102,12 +102,17 @@ def require_device(name: str, device: str) -> None:
         raise Unavailable(f"{name} runs only on the CPU; use torch or jax for {device}")
 
 
-@cache
 def open_backend(name: str, device: str = "cpu", dtype: str = "float64") -> Backend:
-    """Import a backend's framework in this process."""
-    entry = registration(name)
+    """Import a backend's framework in this process. Each placement has one instance."""
+    registration(name)
     check_placement(device, dtype)
     require_device(name, device)
+    return _open(name, device, dtype)
+
+
+@cache
+def _open(name: str, device: str, dtype: str) -> Backend:
+    entry = registration(name)
     module, _, class_name = entry.adapter.partition(":")
     try:
         adapter = getattr(import_module(module), class_name)

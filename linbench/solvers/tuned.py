@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from linbench.solvers.backend import Array, Host
+from linbench.solvers.backend import Array, Backend, Host
 from linbench.solvers.runners import Runner, Training, VectorizedRunner
 
 
-def gathered(
-    training: Training, batches: Host, values_a_batch: int
-) -> Iterator[tuple[Array, Array]]:
-    """The rows of X and y that the batches name, a tile of whole batches at a time."""
-    ops = training.ops
+def in_tiles(ops: Backend, batches: Host, values_a_batch: int) -> list[Host]:
+    """The batches in groups that fill a tile."""
     count = max(1, ops.tile_bytes // (ops.dtype.itemsize * values_a_batch))
-    for start in range(0, len(batches), count):
-        rows = ops.array(batches[start : start + count].ravel())
-        yield ops.take(training.X, rows), ops.take(training.y, rows)
+    return [batches[start : start + count] for start in range(0, len(batches), count)]
+
+
+def gather(training: Training, batches: Host) -> tuple[Array, Array]:
+    """The rows of X and y that the batches name, one after another."""
+    rows = training.ops.array(batches.ravel())
+    return training.ops.take(training.X, rows), training.ops.take(training.y, rows)
 
 
 def composing_pays(training: Training, batch_size: int, steps_per_epoch: int) -> bool:
@@ -32,12 +31,12 @@ class GatheredRunner(VectorizedRunner):
 
     def run(self, batches: Host, rate: float) -> None:
         size, features = batches.shape[1], self.X.shape[1]
-        # A full batch is the same in any order.
-        for X, y in [(self.X, self.y)] if size == len(self.X) else self.tiles(batches):
+        if size == len(self.X):  # a full batch is the same in any order
+            self.descend(self.X.reshape(1, size, features), self.y.reshape(1, size), rate)
+            return
+        for tile in in_tiles(self.ops, batches, size * features):
+            X, y = gather(self.training, tile)
             self.descend(X.reshape(-1, size, features), y.reshape(-1, size), rate)
-
-    def tiles(self, batches: Host) -> Iterator[tuple[Array, Array]]:
-        return gathered(self.training, batches, batches.shape[1] * self.X.shape[1])
 
     def descend(self, X: Array, y: Array, rate: float) -> None:
         """Step through a stack of batches."""
@@ -84,7 +83,8 @@ class ComposedRunner(Runner):
 
         def product(start: int, stop: int) -> Array:
             total = self.identity
-            for X, y in gathered(self.training, batches[start:stop], width * max(size, width)):
+            for tile in in_tiles(self.ops, batches[start:stop], width * max(size, width)):
+                X, y = gather(self.training, tile)
                 ones = [y.reshape(-1, 1) * 0 + 1] if self.training.intercept else []
                 stack = self.ops.join([X, *ones, y.reshape(-1, 1)]).reshape(-1, size, width)
                 total = self.multiply(stack, total, scale, self.all_but_last_row, self.identity)
