@@ -91,6 +91,7 @@ def read_workbook(path: Path, target: str | None, sheet: str | None) -> Table:
             columns = text_columns(islice(_cells(book[title]), header.start, None), width)
     names = [*map(_as_typed, header.names), *[""] * width][:width]
     table = Table.of(names, columns, header.start + 1)
+    table.is_sheet = True
     table.notes += [f"Read the sheet {title!r}."] * (len(titles) > 1) + header.notes
     return table
 

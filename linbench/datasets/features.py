@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from linbench.datasets import numerals, spelling
+from linbench.datasets import spelling
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.levels import Category, categorize
-from linbench.datasets.margins import drop_margins, ends_in_sums
-from linbench.datasets.memory import require_memory
-from linbench.datasets.names import counted, fold, listed, pick, pick_columns, quoted
+from linbench.datasets.margins import drop_margins, find_sums
+from linbench.datasets.matrix import encode, stack
+from linbench.datasets.names import counted, fold, pick, pick_columns, quoted
+from linbench.datasets.numerals import tidy
+from linbench.datasets.numeric import cell_error, read_numbers
 from linbench.datasets.table import Table
 
 _ROW_NUMBER = re.compile(
@@ -35,14 +35,18 @@ def to_dataset(
     decimal: str | None,
 ) -> Dataset:
     goal, chosen = _choose(table, target, features, drop)
-    drop_margins(table, goal)
+    if table.is_sheet:
+        drop_margins(table, goal)
     if len(table.rows) == 0:
         raise ValueError("there are no rows below the header")
-    numbers = _numbers(table, goal, chosen, decimal)
+    numbers = read_numbers(table, [goal, *chosen], decimal)
+    if goal not in numbers or numbers[goal].count() == 0:
+        raise ValueError(f"the target {quoted(table.label(goal))} {_why_no_target(table, goal)}")
     complete = np.ones(len(table.rows), bool)
-    if ends_in_sums(list(numbers.values())):
-        complete[-1] = False
-        table.notes.append(f"Left out row {table.rows[-1]}: it is the sum of the rows above.")
+    if table.is_sheet and (sums := find_sums(table, numbers, goal)):
+        complete[sums] = False
+        rows = ", ".join(map(str, table.rows[sums[:10]])) + ", ..." * (len(sums) > 10)
+        table.notes.append(f"Left out {counted(len(sums), 'row')} of totals: {rows}.")
 
     columns: dict[int, pl.Series | Category] = {}
     for index in chosen:
@@ -55,8 +59,8 @@ def to_dataset(
             table.notes.append(f"Left out {quoted(table.label(index))}: {column}.")
     _drop_incomplete(table, {**columns, goal: numbers[goal]}, complete)
 
-    names, sources = _encode(table, columns, complete)
-    values = _stack([*sources, numbers[goal]], complete)
+    names, sources = encode(table, columns, complete)
+    values = stack([*sources, numbers[goal]], complete)
     notes = tuple(table.notes)
     return Dataset(name, values[:-1].T, values[-1], tuple(names), table.label(goal), notes)
 
@@ -80,40 +84,11 @@ def _choose(
     return place[target], [place[label] for label in used]
 
 
-def _numbers(
-    table: Table, goal: int, chosen: list[int], decimal: str | None
-) -> dict[int, pl.Series]:
-    """The numeric columns as finite floats, null where a value is missing."""
-    numbers, texts = {}, {}
-    for index in [goal, *chosen]:
-        column = table.columns[index]
-        if isinstance(column.dtype, pl.Categorical | pl.Enum):
-            column = table.columns[index] = column.cast(pl.String)
-        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-            numbers[index] = column.cast(pl.Float64)
-        elif column.dtype == pl.String and (found := numerals.find_numerals(column)):
-            texts[index] = found
-    # A column that is left out still shows which decimal mark the file uses.
-    witnesses = []
-    if not decimal and any(found.ambiguous.any() for found in texts.values()):
-        unused = [c for i, c in enumerate(table.columns) if i not in texts and c.dtype == pl.String]
-        witnesses = [found for found in map(numerals.find_numerals, unused) if found]
-    numbers |= numerals.parse(table, texts, decimal, witnesses)
-    for index, column in numbers.items():
-        if not math.isfinite(column.sum()):
-            if (infinite := column.is_infinite()).any():
-                raise numerals.cell_error(table, index, infinite.arg_true()[0], "is not finite")
-            numbers[index] = column.fill_nan(None)
-    if goal not in numbers or numbers[goal].count() == 0:
-        raise ValueError(f"the target {quoted(table.label(goal))} {_why_no_target(table, goal)}")
-    return numbers
-
-
 def _why_no_target(table: Table, goal: int) -> str:
     cells = table.columns[goal]
     if cells.dtype != pl.String:
         return f"must be numbers, but holds {cells.dtype}" if cells.count() else "has no values"
-    cells = numerals.tidy(cells, spelling.MISSING_NUMBER)
+    cells = tidy(cells, spelling.MISSING_NUMBER)
     words = (cells.is_not_null() & cells.cast(pl.Float64, strict=False).is_null()).arg_true()
     if len(words) == 0:
         return "has no values"
@@ -134,7 +109,7 @@ def _feature(
     if not asked_for and _ROW_NUMBER.fullmatch(fold(table.names[index])):
         if not table.names[index] and 2 * values.count() < len(values):
             at = values.is_not_null().arg_true()[0]
-            raise numerals.cell_error(table, index, at, "stands in a column without a header")
+            raise cell_error(table, index, at, "stands in a column without a header")
         if (values.diff().drop_nulls() == 1).all():
             return "it numbers the rows"
         table.notes.append(
@@ -163,62 +138,3 @@ def _drop_incomplete(
         table.notes.append(
             f"Left out {lost:,} of {counted(total, 'row')} for missing values ({where})."
         )
-
-
-Indicator = tuple[NDArray[np.int32], int]  # every row's level, and the level that is 1
-
-
-def _encode(
-    table: Table, columns: dict[int, pl.Series | Category], complete: NDArray[np.bool_]
-) -> tuple[list[str], list[pl.Series | Indicator]]:
-    names: list[str] = []
-    sources: list[pl.Series | Indicator] = []
-    for index, column in columns.items():
-        label = table.label(index)
-        if not isinstance(column, Category):
-            names.append(label)
-            sources.append(column)
-            continue
-        # The first level gets no column: with an intercept, it would be redundant.
-        base, *others = np.flatnonzero(np.bincount(column.codes[complete])).tolist()
-        names += [f"{label}={column.levels[level]}" for level in others]
-        sources += [(column.codes, level) for level in others]
-        if not others:
-            table.notes.append(f"Left out {quoted(label)}: it has only one value in complete rows.")
-            continue
-        table.notes.append(
-            f"One-hot encoded {quoted(label)} as {counted(len(others), 'column')}, "
-            f"relative to {quoted(column.levels[base])}."
-        )
-        if column.merged:
-            table.notes.append(
-                f"In {quoted(label)}, took {listed(column.merged, 5)} for commoner spellings "
-                "that differ only in case, spacing or a final period."
-            )
-    if not names:
-        raise ValueError(" ".join(["no column is left to use as a feature.", *table.notes]))
-    if len(set(names)) < len(names):
-        clash = Counter(names).most_common(1)[0][0]
-        raise ValueError(f"{quoted(clash)} is both a column and a level; --drop one of them")
-    return names, sources
-
-
-def _stack(
-    sources: list[pl.Series | Indicator], complete: NDArray[np.bool_]
-) -> NDArray[np.float64]:
-    """A row for each source, so that the transpose has contiguous columns."""
-    rows = int(complete.sum())
-    require_memory(8 * rows * len(sources), f"{rows:,} rows of {len(sources) - 1:,} features")
-    values = np.empty((len(sources), rows))
-    mask = None if complete.all() else pl.Series(complete)
-
-    def fill(out: NDArray[np.float64], source: pl.Series | Indicator) -> None:
-        if isinstance(source, tuple):
-            out[:] = (source[0] == source[1])[complete]
-        else:
-            chunks = (source if mask is None else source.filter(mask)).get_chunks()
-            np.concatenate([chunk.to_numpy() for chunk in chunks], out=out)
-
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        list(pool.map(fill, values, sources))
-    return values

@@ -92,7 +92,10 @@ def _target(table: Table, target: str | None) -> str:
     try:
         if target is None:
             raise ValueError(f"choose the column to predict with --target: {listed(names)}")
-        return pick(names, target)
+        target = pick(names, target)
+        if len(names) == 1 and len(table.columns) < 2:
+            raise ValueError(f"{target!r} is the only column, so there are no features")
+        return target
     except ValueError as error:
         if all(map(looks_numeric, names)):
             raise ValueError(f"{error}. The table needs a header row that names them") from None

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TextIO
 
+import polars as pl
+
 from linbench.datasets.spelling import is_word
-from linbench.datasets.table import HEAD_ROWS, Header, find_header
+from linbench.datasets.table import HEAD_ROWS, Header, Table, find_header
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 
@@ -18,6 +20,7 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 class Layout:
     separator: str
     header: Header
+    lines: list[str]  # the first of the file
     lines_above: int  # before the data; a quoted name may span several
     sample: list[list[str]]  # the first rows of data that are not empty
 
@@ -26,8 +29,12 @@ class Layout:
         widths = Counter(map(len, self.sample)).most_common(1)
         return widths[0][0] if widths else len(self.header.names)
 
+    def table(self, columns: list[pl.Series]) -> Table:
+        table = Table.of(self.header.names, columns, self.header.start + 1)
+        return replace(table, notes=[*self.header.notes], separator=self.separator, is_sheet=True)
 
-def first_lines(text: TextIO) -> list[str]:
+
+def _first_lines(text: TextIO) -> list[str]:
     lines, size = [], 0
     for line in islice(text, HEAD_ROWS):
         lines.append(line)
@@ -37,7 +44,8 @@ def first_lines(text: TextIO) -> list[str]:
     return lines
 
 
-def find_layout(lines: list[str], target: str | None, separator: str | None) -> Layout:
+def find_layout(text: TextIO, target: str | None, separator: str | None) -> Layout:
+    lines = _first_lines(text)
     if not any(line.strip() for line in lines):
         raise ValueError("the file is empty")
     present = [mark for mark in SEPARATORS if any(mark in line for line in lines)]
@@ -62,7 +70,7 @@ def _layout(lines: list[str], target: str | None, separator: str) -> Layout:
         ends.append(reader.line_num)
     header = find_header(rows, target)
     sample = [row for row in rows[header.start :] if "".join(row).strip()]
-    return Layout(separator, header, ends[header.start - 1], sample)
+    return Layout(separator, header, lines, ends[header.start - 1], sample)
 
 
 def _merit(layout: Layout) -> tuple[int, ...]:

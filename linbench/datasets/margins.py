@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 import numpy as np
@@ -59,9 +60,9 @@ def _footer(table: Table, target: int, at: int) -> str | None:
     """Why this last row is not data."""
     cells = [column[at] for column in table.columns]
     filled = [cell for cell in cells if cell is not None and str(cell).strip()]
-    if len(filled) == 1 < len(cells) - (target == 0) and isinstance(cells[0], str):  # noqa: SIM102
-        if is_word(cells[0]):
-            return f"{quoted(cells[0])} is a remark"
+    alone = len(filled) == 1 < len(cells)
+    if alone and isinstance(cells[0], str) and is_word(cells[0]):
+        return f"{quoted(cells[0])} is a remark"
     for cell, column in zip(cells, table.columns, strict=True):
         if not isinstance(cell, str) or not (
             _TOTAL.fullmatch(fold(cell)) or _MEAN.fullmatch(fold(cell))
@@ -85,8 +86,30 @@ def _is_mean(column: pl.Series, at: int) -> bool:
     return len(above) > 1 and bool(np.isclose(values[-1], above.mean(), rtol=5e-3, atol=0))
 
 
-def ends_in_sums(columns: list[pl.Series]) -> bool:
-    """Whether the last row is an unlabelled total. In a few rows, that could be chance."""
+def find_sums(table: Table, numbers: dict[int, pl.Series], target: int) -> list[int]:
+    """The places of rows that add up others: subtotals, and a last row without a label."""
+    labelled: set[int] = set()
+    for index, column in enumerate(table.columns):
+        if column.dtype == pl.String and index not in numbers:
+            found = column.str.contains_any(["total"], ascii_case_insensitive=True)
+            labelled.update(found.arg_true())
+    sums = []
+    if labelled:
+        values = numbers[target].fill_null(0).to_numpy()
+        places = sorted(labelled)
+        whole = np.delete(values, places).sum()
+        for before, at in zip([-1, *places], places, strict=False):
+            group = values[before + 1 : at]
+            wanted = [whole, group.sum()] if len(group) > 1 else [whole]
+            if values[at] and any(math.isclose(values[at], total) for total in wanted):
+                sums.append(at)
+    if not sums and _ends_in_sums(list(numbers.values())):
+        sums.append(len(table.rows) - 1)
+    return sums
+
+
+def _ends_in_sums(columns: list[pl.Series]) -> bool:
+    """In a few rows, or in one column, that could be chance."""
     totals = [column for column in columns if len(column) > 5 and column[-1]]
     return len(totals) > 1 and all(
         np.isclose(column[-1], float(column[:-1].sum()), rtol=1e-9, atol=0)

@@ -1,4 +1,4 @@
-"""Turn columns of text into numbers, under one decimal mark, or name the cell at fault."""
+"""Recognize the numbers in a column of text."""
 
 from __future__ import annotations
 
@@ -9,8 +9,6 @@ from dataclasses import dataclass
 import polars as pl
 
 from linbench.datasets import spelling
-from linbench.datasets.names import quoted
-from linbench.datasets.table import Table
 
 OTHER_MARK = {".": ",", ",": "."}
 
@@ -70,60 +68,27 @@ def _undress(cells: pl.Series) -> tuple[pl.Series, str]:
     return digits.to_series().set(cells.is_null(), None), unit
 
 
-def parse(
-    table: Table, columns: dict[int, Numerals], decimal: str | None, witnesses: list[Numerals]
-) -> dict[int, pl.Series]:
-    votes = sum((column.votes for column in [*columns.values(), *witnesses]), Counter[str]())
-    votes["."] += table.has_points
-    values = {}
-    for index, column in columns.items():
-        mark = decimal or _settle_mark(table, index, column, +votes)
-        wrong = ~column.digits.str.contains(spelling.number(mark))
-        if wrong.any():
-            at = wrong.arg_true()[0]
-            if column.digits[at : at + 1].str.contains(spelling.number(OTHER_MARK[mark]))[0]:
-                fault = f"is no number where the decimal mark (--decimal) is {mark!r}"
-            else:
-                fault = "is not a number" + (f" in {quoted(column.unit)}" if column.unit else "")
-            raise cell_error(table, index, at, fault)
-        digits = column.digits.str.replace_all(f"[{OTHER_MARK[mark]} '’]", "")
-        values[index] = digits.str.replace(",", ".", literal=True).cast(pl.Float64)
-        if column.unit:
-            table.notes.append(f"Read {quoted(table.label(index))} in {quoted(column.unit)}.")
-    return values
-
-
-def _settle_mark(table: Table, index: int, column: Numerals, votes: Counter[str]) -> str:
-    own = column.votes.most_common(1)[0][0] if column.votes else None
-    if not column.ambiguous.any():
-        return own or "."
-    doubtful = column.digits.filter(column.ambiguous)
-    has_points = doubtful.str.contains(".", literal=True).any()
-    if own and (len(column.votes) > 1 or doubtful.str.contains(own, literal=True).all()):
-        return own
-    if "," not in votes and (votes or table.separator == "," and "," not in "".join(doubtful)):
-        return "."
-    # One stray 3,5 must not multiply a column of 1.234s by a thousand.
+def read_plain(cells: pl.Series, decimal: str | None) -> tuple[pl.Series, Counter[str]] | None:
+    """A short cut for bare numbers, where the first rows show the only mark in the column."""
+    head = cells.head(100).drop_nulls().to_list()
+    shown = Counter(
+        mark
+        for cell in head
+        for mark in ".,"
+        if spelling.shows_decimal(cell.strip(), mark) and cell != "."
+    )
+    mark = decimal or next(iter(shown), None)
     if (
-        "." not in votes
-        and votes
-        and not (has_points and (votes[","] < 2 or table.separator == ","))
+        not decimal
+        and sum(bool(re.match(spelling.AMBIGUOUS, cell)) for cell in head) > shown.total()
     ):
-        return ","
-    at = column.ambiguous.arg_true()[0]
-    raise ValueError(
-        f"{_cell(table, index, at)} could have a decimal mark or a thousands separator; "
-        "say which mark is the decimal one with --decimal . or --decimal ,"
-    )
-
-
-def cell_error(table: Table, index: int, at: int, fault: str) -> ValueError:
-    return ValueError(
-        f"{_cell(table, index, at)} {fault}. Correct the cell, empty it to leave the row out, "
-        "or leave the column out with --drop"
-    )
-
-
-def _cell(table: Table, index: int, at: int) -> str:
-    value = quoted(str(table.columns[index][at]))
-    return f"row {table.rows[at]}, column {quoted(table.label(index))}: {value}"
+        return None
+    if not any(spelling.PLAIN.fullmatch(cell.replace(",", ".")) for cell in head):
+        return None
+    if cells.str.contains_any([OTHER_MARK[mark]] if mark else [".", ","]).any():
+        return None
+    pointed = cells.str.replace(",", ".", literal=True) if mark == "," else cells
+    values = pointed.cast(pl.Float64, strict=False)
+    if tidy(cells.filter(values.is_null()), spelling.MISSING_NUMBER).count():
+        return None
+    return values, shown

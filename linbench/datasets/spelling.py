@@ -12,14 +12,20 @@ MISSING_NUMBER = (*MISSING, "None", ".", "N.A.", "-NaN")
 AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
+PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+
+
+def shows_decimal(cell: str, mark: str) -> bool:
+    """Whether a number with no other mark in it has this one where only a decimal mark can be."""
+    return mark in cell and not re.match(AMBIGUOUS, cell)
+
+
 def number(decimal: str) -> str:
     """Numbers with this decimal mark, whose thousands may be grouped (the Indian way too)."""
     other = "," if decimal == "." else "."
-    grouped = (
-        rf"[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
-    )
-    if decimal == ",":
-        grouped = grouped.partition("|")[0]
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other} '’][0-9]{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
     digits = rf"(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"
     return rf"^[+-]?(?:{digits})(?:[eE][+-]?[0-9]+)?$"
 

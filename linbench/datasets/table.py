@@ -24,6 +24,7 @@ class Table:
     rows: NDArray[np.int64]  # each row's number, as a spreadsheet would show it
     notes: list[str] = field(default_factory=list)
     separator: str | None = None
+    is_sheet: bool = False  # laid out for people, so there may be totals and remarks
     has_points: bool = False  # whether the reader has already parsed decimal points
 
     @classmethod
@@ -58,7 +59,9 @@ def find_header(rows: Sequence[Sequence[str]], target: str | None) -> Header:
         for index, row in enumerate(rows)
         if wanted and len(row) > 1 and wanted in fold(" ".join(row)) and wanted in map(fold, row)
     ]
-    # A headerless file's numbers are no names, unless nothing better is there.
+    if looks_numeric(wanted):  # a year can be a name, but below a full row of words it is data
+        worded = {len(row): i for i, row in reversed([*enumerate(rows)]) if all(map(is_word, row))}
+        naming = [index for index in naming if index < worded.get(len(rows[index]), len(rows))]
     at = max(naming or range(min(len(rows), 30)), key=lambda index: sum(map(is_word, rows[index])))
     notes = []
     if titles := sum(any(cell.strip() for cell in row) for row in rows[:at]):
