@@ -1,0 +1,1 @@
+"""The textbook experiments, as declarations over the harness."""
