@@ -44,7 +44,10 @@ def find_numerals(cells: pl.Series) -> Numerals | None:
             return None
         if 2 * digits.str.contains(spelling.DRESSED).sum() < digits.count():
             return None
-        digits, unit = _undress(digits)
+        parts = digits.str.extract_groups(spelling.DRESSED).struct.unnest()
+        if _are_labels(parts.drop_nulls("digits")):
+            return None
+        digits, unit = _undress(digits, parts.fill_null(""))
         point, comma = (digits.str.contains(spelling.number(mark)) for mark in ".,")
         if 2 * (point | comma).sum() < digits.count() and not unit:
             return None  # telephone numbers, versions and the like
@@ -52,9 +55,14 @@ def find_numerals(cells: pl.Series) -> Numerals | None:
     return Numerals(digits, unit, +votes, digits.str.contains(spelling.AMBIGUOUS))
 
 
-def _undress(cells: pl.Series) -> tuple[pl.Series, str]:
+def _are_labels(parts: pl.DataFrame) -> bool:
+    """In "1 Poor", "2 Fair" and "3 Good", a word always comes with the same number."""
+    words = parts["suffix"]
+    return not words.has_nulls() and 1 < words.n_unique() == parts.n_unique(["digits", "suffix"])
+
+
+def _undress(cells: pl.Series, parts: pl.DataFrame) -> tuple[pl.Series, str]:
     """Signed digits, and the column's unit. A cell in any other unit is no number."""
-    parts = cells.str.extract_groups(spelling.DRESSED).struct.unnest().fill_null("")
     units = (parts["prefix"] + parts["suffix"].str.strip_chars()).filter(parts["digits"] != "")
     unit: str = units.mode().sort()[-1]
     cell_unit = pl.col("prefix") + pl.col("suffix").str.strip_chars()

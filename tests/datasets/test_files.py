@@ -226,10 +226,13 @@ def test_text_with_few_levels_is_one_hot_encoded(read):
     assert "relative to 'None'" in data.notes[1] and "'NORTH'" in data.notes[2]
 
 
-@pytest.mark.parametrize("levels", ["AA Aa aa", "1st 2nd 3rd", "10-19 20-29 30-39", "Q1 Q2 Q3"])
+@pytest.mark.parametrize(
+    "levels",
+    ["AA/Aa/aa", "1st/2nd/3rd", "10-19/20-29/30-39", "Q1/Q2/Q3", "1. Poor/2. Fair/3. Good"],
+)
 def test_codes_are_levels(read, levels):
-    data = read("k,price\n" + "".join(f"{level},1\n" for level in levels.split() * 2))
-    assert data.features == tuple(f"k={level}" for level in levels.split()[1:])
+    data = read("k,price\n" + "".join(f"{level},1\n" for level in levels.split("/") * 2))
+    assert data.features == tuple(f"k={level}" for level in levels.split("/")[1:])
 
 
 def test_a_level_only_in_incomplete_rows_gets_no_column(read):
