@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
-from linbench.solvers.runners import Runner, Training
+from linbench.solvers.runners import Runner, Runners, Training
 from linbench.solvers.threads import in_parallel
 
 from .blas import for_factoring
@@ -23,14 +23,11 @@ ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
 
 
 class JaxBackend(Backend):
-    tile_bytes = 1 << 22
-    step_flops = 0  # on the CPU, a compiled scan has no calls to save
+    step_flops = 0.0  # on the CPU, a compiled scan has no calls to save
     host_factoring = staticmethod(for_factoring)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
-        if device == "cuda":
-            self.tile_bytes, self.step_flops = 1 << 29, 1e8
         try:
             with _without_preallocation():
                 self.target = jax.devices(device)[0]
@@ -96,7 +93,11 @@ class JaxBackend(Backend):
         return [np.array(total) for total in _sum_tiles(kernel, rows, widen, X, y, constants)]
 
     def runner(self, style: str, training: Training) -> Runner | None:
-        runners = {"autograd": JittedStepRunner, "module": OptaxRunner, "tuned": ScanRunner}
+        runners: Runners = {
+            "autograd": JittedStepRunner,
+            "module": OptaxRunner,
+            "tuned": ScanRunner,
+        }
         return runners[style](training) if style in runners else None
 
 

@@ -22,7 +22,7 @@ from linbench.solvers.rules import (
     Rule,
     clipped,
 )
-from linbench.solvers.runners import Runner, SteppedRunner, Training
+from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
 from linbench.solvers.tuned import GatheredRunner
 
 from .mxnet_array import Operand
@@ -41,7 +41,7 @@ class MXNetBackend(Backend):
         if values.size == 0 or values.ndim == 0:  # MXNet has neither; validation needs the shape
             return values
         if values.nbytes >= SHARED_FROM_BYTES:  # a view, since MXNet marks it as read-only
-            return Operand(nd.from_numpy(np.require(values, requirements="CA").view()))
+            return Operand(nd.from_numpy(np.require(values, requirements=["C", "A"]).view()))
         return Operand(nd.array(values, dtype=values.dtype))
 
     def numpy(self, array: Array) -> Host:
@@ -75,7 +75,7 @@ class MXNetBackend(Backend):
         array.stored.wait_to_read()
 
     def runner(self, style: str, training: Training) -> Runner | None:
-        runners = {"autograd": AutogradRunner, "module": GluonRunner, "tuned": FusedRunner}
+        runners: Runners = {"autograd": AutogradRunner, "module": GluonRunner, "tuned": FusedRunner}
         return runners[style](training) if style in runners else None
 
 

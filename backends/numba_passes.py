@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from linbench.solvers.backend import Host
+from linbench.solvers.backend import Host, Kernel
 from linbench.solvers.refine import two_sum
 
 register_jitable(two_sum)
 # Sums may be reordered, so that they vectorize; NaN and infinity must still propagate.
-vectorizing: Any = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-exact: Any = njit(cache=True, nogil=True, fastmath=False)
+vectorizing: Callable[[Kernel], Kernel] = njit(
+    cache=True, nogil=True, fastmath={"reassoc", "contract"}
+)
+exact: Callable[[Kernel], Kernel] = njit(cache=True, nogil=True, fastmath=False)
 
 
 def uniform(array: Host) -> Host:

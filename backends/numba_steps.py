@@ -41,8 +41,7 @@ class CompiledRunner(Runner):
         return self.state[0, : len(self.training.start)].copy()
 
 
-@intrinsic
-def _prefetch(_: Any, address: Any) -> Any:
+def _emit_prefetch(_: Any, address: Any) -> Any:
     """Ask for a cache line early; shuffled rows defeat the processor's own prediction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -53,6 +52,9 @@ def _prefetch(_: Any, address: Any) -> Any:
         builder.call(function, [pointer, word(0), word(3), word(1)])
 
     return types.void(address), generate
+
+
+_prefetch: Any = intrinsic(_emit_prefetch)
 
 
 @njit(inline="always")

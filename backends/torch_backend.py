@@ -13,7 +13,7 @@ from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
 from linbench.solvers.columns import shifted
 from linbench.solvers.gram import gram_sums
 from linbench.solvers.rules import MOMENTUM, Rule, clipped
-from linbench.solvers.runners import Runner, SteppedRunner, Training
+from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
 from linbench.solvers.tuned import GatheredRunner
 
 from .blas import for_factoring
@@ -22,16 +22,13 @@ STRIP_COLUMNS = 128
 
 
 class TorchBackend(Backend):
-    tile_bytes = 1 << 22
     step_flops = 1.5e5
     host_factoring = staticmethod(for_factoring)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
-        if device == "cuda":
-            if not torch.cuda.is_available():
-                raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
-            self.tile_bytes, self.step_flops = 1 << 29, 1e8
+        if device == "cuda" and not torch.cuda.is_available():
+            raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
 
     def array(self, values: Host) -> Array:
         if any(stride < 0 or stride % values.itemsize for stride in values.strides):
@@ -104,7 +101,11 @@ class TorchBackend(Backend):
         return _gram_sums if kernel is gram_sums else kernel
 
     def runner(self, style: str, training: Training) -> Runner | None:
-        runners = {"autograd": AutogradRunner, "module": ModuleRunner, "tuned": FusedRunner}
+        runners: Runners = {
+            "autograd": AutogradRunner,
+            "module": ModuleRunner,
+            "tuned": FusedRunner,
+        }
         return runners[style](training) if style in runners else None
 
 

@@ -21,6 +21,9 @@ Host: TypeAlias = NDArray[Any]
 Kernel: TypeAlias = Callable[..., Any]
 Result = TypeVar("Result")
 
+# Libraries may add a product's terms one after another; longer sums than this lose digits.
+LONGEST_SUM = 1 << 14
+
 
 class Unavailable(RuntimeError):
     """A backend or device cannot be used here. The message gives the reason and the remedy."""
@@ -36,11 +39,15 @@ class Backend(ABC):
     tile_bytes = 1 << 22
     #: Arithmetic that takes as long as issuing the calls of one SGD step. `tuned` composes
     #: steps as affine maps where that costs less than this.
-    step_flops = 2e5
+    step_flops: float = 2e5
+    #: The same two on a GPU, where each call is a launch and arithmetic is plentiful.
+    cuda_tile_bytes, cuda_step_flops = 1 << 29, 1e8
 
     def __init__(self, device: str, dtype: str) -> None:
         self.device = device
         self.dtype = np.dtype(dtype)
+        if device == "cuda":
+            self.tile_bytes, self.step_flops = self.cuda_tile_bytes, self.cuda_step_flops
 
     @abstractmethod
     def array(self, values: Host) -> Array:
@@ -119,7 +126,8 @@ class Backend(ABC):
 
     def tile_rows(self, columns: int) -> int:
         # Wide tiles are kept tall, so that adding up their square products stays a small cost.
-        return max(self.tile_bytes // (8 * columns), min(4 * columns, 4096))
+        rows = max(self.tile_bytes // (8 * columns), min(4 * columns, 4096))
+        return min(rows, LONGEST_SUM) if self.device == "cpu" else rows
 
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False

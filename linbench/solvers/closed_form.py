@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from linbench.solvers.backend import Array, Backend, Host
+from linbench.solvers.backend import LONGEST_SUM, Array, Backend, Host
 from linbench.solvers.columns import Columns, Table, measure
 from linbench.solvers.factor import Factor, cholesky_factor, stable_factor
 from linbench.solvers.gram import gram_pass
@@ -55,8 +55,7 @@ def _solve_tall(
         techniques = ["orthogonalization"]
     parameters = _with_intercept(factor.inverse @ factor.target, columns)
 
-    # A loop adds its terms one after another, so its sums round more often than a product's.
-    roundings = math.sqrt(columns.rows) / 4 + 1 if style == "loop" else 1.0
+    roundings = _roundings_in_a_sum(ops, columns, style)
     coef_loss, intercept_loss = _estimate_loss(columns, parameters, factor.growth * roundings)
     polish = columns.rows * len(parameters) <= CHEAP_VALUES and (
         techniques != ["cholesky"] or _last_digit_shows(columns, factor, eps)
@@ -76,6 +75,16 @@ def _solve_tall(
 
 def _with_intercept(coef: Host, columns: Columns) -> Host:
     return np.concatenate([coef, [columns.means[-1] - columns.means[:-1] @ coef]])
+
+
+def _roundings_in_a_sum(ops: Backend, columns: Columns, style: str) -> float:
+    """Terms added one after another err by the root of their count. Only float32 feels that."""
+    terms = columns.rows
+    if style == "tuned":
+        terms = min(terms, ops.tile_rows(len(columns.means) - 1))
+    if style == "loop" or ops.dtype == "float32" and terms > LONGEST_SUM:
+        return math.sqrt(terms) / 4 + 1
+    return 1.0
 
 
 def _last_digit_shows(columns: Columns, factor: Factor, eps: float) -> bool:

@@ -19,7 +19,8 @@ class Prepared:
 
     def __init__(self, ops: Backend, X: Array, y: Array, intercept: bool, standardize: bool):
         self.ops, self.X, self.y, self.intercept = ops, X, y, intercept
-        self.rows, self.features = X.shape
+        self.rows: int = X.shape[0]
+        self.features: int = X.shape[1]
         self.means, self.scales = np.zeros(self.features), np.ones(self.features)
         if standardize:
             table = measure(ops, X, y, intercept)

@@ -44,8 +44,8 @@ def stable_rate(data: Prepared, rule: Rule, batch_size: int, start_loss: float) 
         rate = (1 - MOMENTUM if rule == Rule.momentum else 1) / curvature
     if not np.finfo(data.ops.dtype).tiny * batch_size < rate < math.inf:
         return 0.0
-    unit = 10.0 ** (math.floor(math.log10(rate)) - 1)
-    return math.floor(rate / unit) * unit
+    unit: float = 10.0 ** (math.floor(math.log10(rate)) - 1)
+    return math.floor(float(rate) / unit) * unit
 
 
 def avoidable_share(data: Prepared, parameters: Host, loss: float) -> float:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -56,6 +57,9 @@ class Runner(ABC):
 
     def parameters(self) -> Host:
         return np.concatenate([self.ops.numpy(part).ravel() for part in self.weights])
+
+
+Runners: TypeAlias = dict[str, Callable[[Training], Runner]]  # by style
 
 
 class Optimizer:

@@ -15,7 +15,7 @@ from linbench.solvers.prepared import Prepared
 from linbench.solvers.rates import avoidable_share, default_rate, stable_rate
 from linbench.solvers.result import DivergenceError, Fit
 from linbench.solvers.rules import Rule
-from linbench.solvers.runners import LoopRunner, Runner, Training, VectorizedRunner
+from linbench.solvers.runners import LoopRunner, Runner, Runners, Training, VectorizedRunner
 from linbench.solvers.threads import ahead
 from linbench.solvers.tuned import ComposedRunner, GatheredRunner, composing_pays
 
@@ -59,7 +59,7 @@ def solve(ops: Backend, X: Array, y: Array, method: SGD, intercept: bool, style:
 def open_runner(training: Training, style: str, batch_size: int) -> Runner:
     if style == "tuned" and composing_pays(training, batch_size, len(training.X) // batch_size):
         return ComposedRunner(training)
-    shared = {"loop": LoopRunner, "vectorized": VectorizedRunner, "tuned": GatheredRunner}
+    shared: Runners = {"loop": LoopRunner, "vectorized": VectorizedRunner, "tuned": GatheredRunner}
     return training.ops.runner(style, training) or shared[style](training)
 
 

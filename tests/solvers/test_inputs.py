@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linbench
+from linbench import SGD, ClosedForm
+from linbench.solvers.methods import VectorAdd, from_json, to_json
+
+X = np.array([[1.0, 5], [2, 3], [3, 4], [4, 0]])
+Y = X @ [2, -1] + 3
+METHODS = [ClosedForm(), SGD(), SGD(lr=0.01, epochs=1, standardize=False, history=False, clip=1)]
+
+
+def spoiled(values, value):
+    values = values.copy()
+    values.flat[2] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    ("features", "target", "message"),
+    [
+        (spoiled(X, np.nan), Y, "X has NaN .* row 1, column 0"),
+        (spoiled(X, -np.inf), Y, "X has infinity"),
+        (X, spoiled(Y, np.nan), "y has NaN .* row 2"),
+        (X, spoiled(Y, np.inf), "y has infinity"),
+        (X, Y[:3], "X has 4 rows but y has 3"),
+        (X[:0], Y[:0], "no rows"),
+        (X[:, :0], Y, "no feature columns"),
+        (X, X, "y must be one column"),
+        (X[None], Y, "rows by features"),
+        (3.0, 4.0, "rows by features"),
+        (X * 1j, Y, "real numbers"),
+        ([["a", "b"]] * 4, Y, "real numbers"),
+        ([[1, 2], [3]], [1, 2], "real numbers"),
+        ([[1, None]] * 4, Y, "X has NaN"),
+        (np.ma.masked_equal(X, 3), Y, "masked"),
+        (pd.DataFrame({"a": Y, "town": list("wxyz")}), Y, "column 'town'"),
+        (pd.DataFrame({"a": pd.array([1, None, 3, 4]), "b": Y}), Y, "X has NaN"),
+    ],
+)
+def test_bad_data_is_named(backend, features, target, message):
+    for method in METHODS:
+        with pytest.raises(ValueError, match=message):
+            linbench.fit(features, target, method, backend=backend)
+
+
+def test_a_value_too_large_for_float32_is_named():
+    with pytest.raises(ValueError, match="too large for float32"):
+        linbench.fit(spoiled(X, 1e39), Y, dtype="float32")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"backend": "tensorflow"}, "unknown backend 'tensorflow'; choose from numpy"),
+        ({"style": "module"}, "numpy has no style 'module'"),
+        ({"dtype": "float16"}, "dtype must be"),
+        ({"device": "tpu"}, "device must be"),
+        ({"method": "sgd"}, "method must be"),
+        ({"method": SGD(init=[1])}, "init has 1 values"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        linbench.fit(X, Y, **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("lr", value) for value in (0, -1, np.nan, np.inf, "0.1", True)],
+        *[("batch_size", 0), ("batch_size", 2.5), ("epochs", 0), ("seed", -1), ("seed", None)],
+        *[("clip", 0), ("tol", -1), ("shuffle", "no"), ("optimizer", "lion"), ("init", [np.nan])],
+    ],
+)
+def test_bad_settings_are_named(name, value):
+    with pytest.raises(ValueError, match=name):
+        SGD(**{name: value})
+
+
+def test_lists_integers_and_frames_are_accepted(backend):
+    for features, target in [
+        (X.tolist(), Y.tolist()),
+        (X.astype("int8"), Y.astype("int64")[:, None]),
+        (X.astype(">f8"), Y.astype("float16")),
+        (pd.DataFrame({"a": X[:, 0], "b": X[:, 1].astype(int)}), pd.Series(Y)),
+    ]:
+        result = linbench.fit(features, target, backend=backend)
+        assert [*result.coef, result.intercept] == [2, -1, 3]
+
+
+def test_predict_matches_columns_by_name_and_checks_its_input():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    result = linbench.fit(frame, Y)
+    assert_allclose(result.predict(frame[["b", "a"]]), Y)
+    assert_allclose(result.predict([1, 5]), [0])
+    for rows, message in [(frame[["a"]], "lacks"), (X.T, "4 features"), (X * np.nan, "NaN")]:
+        with pytest.raises(ValueError, match=message):
+            result.predict(rows)
+
+
+@pytest.mark.parametrize(
+    "work", [ClosedForm(), VectorAdd(), SGD(lr=np.float32(1), init=np.ones(2))]
+)
+def test_methods_survive_json(work):
+    assert from_json(json.loads(json.dumps(to_json(work)))) == work
