@@ -35,13 +35,15 @@ def agreement_section(run: Run) -> Section:
 
 
 def _matrices(panel: list[Record]) -> list[Chart]:
-    datasets = list(dict.fromkeys(record.dataset for record in panel))
+    datasets = list(dict.fromkeys(map(cases.short_data_name, panel)))
     pages = [datasets[i : i + MOST_COLUMNS] for i in range(0, len(datasets), MOST_COLUMNS)]
-    return [_matrix([r for r in panel if r.dataset in page], page) for page in pages]
+    return [_matrix([r for r in panel if cases.short_data_name(r) in page], page) for page in pages]
 
 
 def _matrix(panel: list[Record], datasets: list[str]) -> Chart:
-    cells = cases.grouped(cases.in_order(panel), lambda r: (cases.solver_name(r), r.dataset))
+    cells = cases.grouped(
+        cases.in_order(panel), lambda r: (cases.solver_name(r), cases.short_data_name(r))
+    )
     worst = [
         min(cell, key=lambda r: (WORST_FIRST.index(r.verdict), r.digits or 0))
         for cell in cells.values()
@@ -51,14 +53,14 @@ def _matrix(panel: list[Record], datasets: list[str]) -> Chart:
     fill = {"field": "shade", "type": "quantitative", "scale": shade, "legend": None}
     spec = {
         "data": {"values": [_cell(record) for record in worst]},
-        "height": 18 * len(solvers) + 70,
+        "height": 18 * len(solvers) + 80,
         "encoding": {
             "x": {
                 "field": "data",
                 "type": "nominal",
                 "title": None,
                 "scale": {"domain": datasets},
-                "axis": {"orient": "top", "labelAngle": -40, "labelLimit": 90},
+                "axis": {"orient": "top", "labelAngle": -50, "labelLimit": 90},
             },
             "y": {
                 "field": "solver",
@@ -95,7 +97,7 @@ def _matrix(panel: list[Record], datasets: list[str]) -> Chart:
 def _cell(record: Record) -> dict[str, object]:
     return {
         "solver": cases.solver_name(record),
-        "data": record.dataset,
+        "data": cases.short_data_name(record),
         "size": cases.shape(record),
         "verdict": record.verdict,
         "digits": format_digits(record.digits),
@@ -124,17 +126,17 @@ def _exceptions(records: list[Record]) -> Table:
 
     rows = [
         [
+            _distinct([cases.solver_name(r) for r in cases.in_order(same)]),
             verdict,
             f"{len(same):,}",
-            _distinct([cases.solver_name(r) for r in cases.in_order(same)]),
-            _distinct([f"{r.dataset} ({namer.method(r)})" for r in same]),
+            _distinct([f"{namer.data(r)} ({namer.method(r)})" for r in same]),
             reason if len(reason) <= 400 else f"{reason[:150]} … {reason[-250:]}",
         ]
         for (verdict, reason), same in cases.grouped(others, cause).items()
     ]
     title = f"{count(len(others), 'case')} not shown to agree"
     serious = any(r.is_problem or r.verdict == "unavailable" for r in others)
-    return Table(title, ["Verdict", "Cases", "Solver", "Data", "Reason"], rows, folded=not serious)
+    return Table(title, ["Solver", "Verdict", "Cases", "Data", "Reason"], rows, folded=not serious)
 
 
 def _notes(records: list[Record]) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
@@ -52,6 +53,17 @@ def shape(record: Record) -> str:
     return f"{record.rows:,} × {record.features:,}"
 
 
+def generated_traits(record: Record) -> str | None:
+    """'rank 4' for the data set 'generated 400x6 rank 4'; None if it was not generated."""
+    match = re.fullmatch(r"generated \d+x\d+ ?(.*)", record.dataset)
+    return match[1] if match else None
+
+
+def short_data_name(record: Record) -> str:
+    traits = generated_traits(record)
+    return record.dataset if traits is None else traits or shape(record)
+
+
 def method_name(record: Record) -> str:
     return METHOD_NAMES.get(record.method, record.method)
 
@@ -66,10 +78,11 @@ def capitalized(text: str) -> str:
 
 def schedule(record: Record) -> str:
     """'batch 32, 2 epochs', or nothing for a method without batches."""
-    if record.method != "sgd" or not record.epochs:
+    epochs = record.epochs or record.settings.get("epochs")
+    if record.method != "sgd" or not epochs:
         return ""
     batch = record.settings.get("batch_size")
-    return f"{f'batch {batch:,}' if batch else 'full batch'}, {count(record.epochs, 'epoch')}"
+    return f"{f'batch {batch:,}' if batch else 'full batch'}, {count(epochs, 'epoch')}"
 
 
 def joined(*parts: str) -> str:
@@ -92,10 +105,9 @@ class Namer:
         return joined(method_name(record), dtype, self.host(record))
 
     def data(self, record: Record) -> str:
-        generated = record.dataset.startswith("generated")
-        hard = "ill-conditioned" if generated and "cond" in record.dataset else ""
-        name = shape(record) if generated else record.dataset
-        return joined(name, hard, LAYOUT_NAMES.get(record.layout, ""))
+        traits = generated_traits(record)
+        name = record.dataset if traits is None else joined(shape(record), traits)
+        return joined(name, LAYOUT_NAMES.get(record.layout, ""))
 
     def work(self, record: Record) -> str:
         return joined(self.method(record), self.data(record), schedule(record))
@@ -112,7 +124,7 @@ def timing_point(record: Record) -> dict[str, object]:
         "low": record.low or record.seconds,
         "high": record.high or record.seconds,
         "solver": solver_name(record),
-        "data": f"{record.dataset}, {shape(record)}",
+        "data": f"{record.dataset} ({shape(record)})",
         "time": format_seconds(record.seconds),
         "95% interval": format_interval(record.low, record.high),
         "digits": format_digits(record.digits),

@@ -8,7 +8,7 @@ from typing import Any
 from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
-from linbench.report.ranking import median, ranked, time_of
+from linbench.report.ranking import comparable, median, ranked, time_of
 from linbench.report.sizes import podiums
 from linbench.report.units import (
     count,
@@ -19,10 +19,10 @@ from linbench.report.units import (
 )
 from linbench.report.vega import POINT, series_marks, series_order, time_axis, tooltip
 from linbench.runs.run import Run
+from linbench.solvers.registry import registration
 
 PHASES = ("import", "transfer", "compile", "steady")
-# A first call that is slower by less than this has warmed caches, not compiled anything.
-COMPILING_SECONDS = 0.05
+COMPILING_BACKENDS = ("jax", "numba")  # another's slow first call is only warming up
 
 
 def _largest_groups(run: Run) -> list[list[Record]]:
@@ -43,27 +43,41 @@ def compile_seconds(record: Record, records: list[Record]) -> float:
 
 
 def compile_findings(run: Run) -> list[str]:
-    """Against the fastest solver that compiles nothing, at the largest size."""
+    """For SGD where the run has it, on the most data where a solver met its baseline."""
     namer = cases.Namer(run.records)
-    told = []
-    for group in _largest_groups(run):
-        costs = [(record, compile_seconds(record, run.records)) for record in group]
-        plain = [record for record, cost in costs if cost < COMPILING_SECONDS]
-        if not plain or len(plain) == len(group):
-            continue
-        baseline = min(plain, key=median)
-        payoffs = [_payoff(r, cost, baseline) for r, cost in costs if cost >= COMPILING_SECONDS]
-        work = cases.joined(namer.method(baseline), namer.data(baseline))
-        told.append(f"Compilation, against {baseline.series} ({work}): {'; '.join(payoffs)}.")
-    return told
+    pairs = [
+        (record, baseline)
+        for group in comparable(cases.in_order(run.records))
+        for record in group
+        if record.backend in COMPILING_BACKENDS and record.style == "tuned" and record.first_seconds
+        if (baseline := _uncompiled(record, group))
+    ]
+    pairs.sort(key=lambda pair: (pair[0].method == "sgd", cases.size(pair[0])))
+    if not pairs:
+        return []
+    work = namer.method(pairs[-1][0])
+    largest = {pair[0].series: pair for pair in pairs if namer.method(pair[0]) == work}
+    told = [_payoff(*largest[series], run, namer) for series in series_order(largest)]
+    return [f"Compilation ({work}): {'; '.join(told)}."]
 
 
-def _payoff(record: Record, cost: float, baseline: Record) -> str:
-    spent = f"{record.series}'s {format_seconds(cost)}"
-    if not time_of(record).below(time_of(baseline)):
-        return f"{spent} shows no gain"
-    fits = math.ceil(cost / (median(baseline) - median(record)))
-    return f"{spent} pays off after {count(fits, 'fit')}"
+def _uncompiled(record: Record, group: list[Record]) -> Record | None:
+    """Its own backend's vectorized code or, if that has none, tuned NumPy."""
+    has_own = "vectorized" in registration(record.backend).styles
+    wanted = (record.series, "vectorized") if has_own else ("numpy", "tuned")
+    return next((r for r in group if (r.series, r.style) == wanted), None)
+
+
+def _payoff(record: Record, baseline: Record, run: Run, namer: cases.Namer) -> str:
+    cost = compile_seconds(record, run.records)
+    outcome = "shows no gain"
+    if time_of(record).below(time_of(baseline)):
+        fits = max(1, math.ceil(cost / (median(baseline) - median(record))))
+        outcome = f"pays off after {count(fits, 'fit')}"
+    return (
+        f"{record.series}'s {format_seconds(cost)} {outcome} "
+        f"against {cases.solver_name(baseline)} at {cases.shape(record)}"
+    )
 
 
 def costs_section(run: Run) -> Section:
@@ -73,7 +87,8 @@ def costs_section(run: Run) -> Section:
     if section.charts:
         section.paragraphs.append(
             "Import is paid once in a process and transfer once for a data set. Compile is the "
-            "most that a solver's first call cost beyond a steady one, at any size. "
+            "most that a solver's first call cost beyond a steady one at any size, which is only "
+            "warming up where nothing is compiled. "
             "Steady is the time of every later fit."
         )
     timed = [r for r in cases.outside_studies(run.records) if r.seconds]

@@ -70,8 +70,7 @@ def composed_steps_findings(run: Run) -> list[str]:
     if not uses:
         return []
     return [
-        f"Composed steps: tuned SGD joined many steps into one affine map on {listing(uses)}. "
-        "The iterates are the same, but this holds only for linear models."
+        f"Composed steps, which hold only for linear models: used by tuned SGD on {listing(uses)}."
     ]
 
 
@@ -84,7 +83,9 @@ def ladder_section(run: Run) -> Section:
     section.paragraphs.append(
         "The same computation written in each style. A loop runs on as many rows as its backend "
         "can afford, and that backend's other styles on the same rows, so compare along a line "
-        "and not between lines."
+        "and not between lines. Vectorized is plain array code with a hand-derived gradient, and "
+        "module the framework's own layer and optimizer. JAX compiles its autograd and module "
+        "steps, but not its vectorized code."
     )
     panels = cases.grouped(_largest(ladders, "loop"), namer.method)
     for title, loops in panels.items():

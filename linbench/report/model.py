@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Spec = dict[str, Any]
+OPEN_ROWS = 12  # a longer table is folded
 
 
 @dataclass

@@ -12,7 +12,7 @@ from linbench.report.gpu import gpu_section
 from linbench.report.ladder import ladder_section
 from linbench.report.merge import merge_runs
 from linbench.report.method import method_section
-from linbench.report.model import Chart, Section, Table
+from linbench.report.model import OPEN_ROWS, Chart, Section, Table
 from linbench.report.peers import peers_section
 from linbench.report.race import race_section
 from linbench.report.sizes import sizes_section
@@ -20,7 +20,6 @@ from linbench.report.units import MISSING, count, listing
 from linbench.report.verdict import incomplete_notices, tone, verdict_line
 from linbench.runs.run import Run
 
-OPEN_ROWS = 12  # a longer table is folded
 MOST_ROWS = 300  # GitHub does not render very long Markdown
 
 

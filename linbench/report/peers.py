@@ -7,10 +7,10 @@ from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
 from linbench.report.ranking import median
 from linbench.report.units import count, format_digits, format_seconds, listing
-from linbench.report.vega import INK, series_colour, time_axis, tooltip
+from linbench.report.vega import INK, interval, series_colour, time_axis, tooltip
 from linbench.runs.run import Run
 
-MOST_CHARTS = 4
+BEST_STYLES = ("tuned", "user", "peer")
 
 
 def _peers(run: Run) -> list[Record]:
@@ -18,37 +18,47 @@ def _peers(run: Run) -> list[Record]:
 
 
 def peer_findings(run: Run) -> list[str]:
-    wrong = cases.grouped((r for r in _peers(run) if r.verdict == "disagree"), lambda r: r.series)
+    wrong = sorted((r for r in _peers(run) if r.verdict == "disagree"), key=lambda r: r.digits or 0)
+    if not wrong:
+        return []
     namer = cases.Namer(run.records)
-    worst = sorted(
-        (min(same, key=lambda r: r.digits or 0) for same in wrong.values()),
-        key=lambda r: r.digits or 0,
-    )
-    told = [
-        f"{r.series} with {format_digits(r.digits or 0)} digits on {namer.data(r)}" for r in worst
+    # Each peer is told once, under the data that it got most wrong.
+    worst = [same[0] for same in cases.grouped(wrong, lambda r: r.series).values()]
+    told = []
+    for data, same in cases.grouped(worst, namer.data).items():
+        span = dict.fromkeys(format_digits(r.digits or 0) for r in (same[0], same[-1]))
+        told.append(f"{listing([r.series for r in same])} ({' to '.join(span)} digits on {data})")
+    return [f"Wrong peers: {'; '.join(told)}."]
+
+
+def _telling_fields(run: Run) -> list[list[Record]]:
+    """For each method and host, the largest work with peers, and the one that most got wrong."""
+    scored = [
+        r
+        for r in cases.outside_studies(run.records)
+        if r.seconds and r.digits is not None and (r.suite == "race" or r.style in BEST_STYLES)
     ]
-    if told:
-        return [f"Wrong peers: {listing(told, most=3)}."]
-    return []
+    groups = cases.grouped(cases.by_method(scored), lambda r: (r.group, r.host)).values()
+    fields = [group for group in groups if any(record.style == "peer" for record in group)]
+    fields = [field for field in fields if len(field) > 2] or fields  # a pair is only a ratio
+
+    def wrong(field: list[Record]) -> int:
+        return sum(record.verdict == "disagree" for record in field)
+
+    chosen = []
+    for kind in dict.fromkeys((field[0].method, field[0].host) for field in fields):
+        same = [field for field in fields if (field[0].method, field[0].host) == kind]
+        largest = max(same, key=lambda field: (field[0].rows, len(field)))
+        hardest = max(same, key=wrong)
+        chosen += [largest, hardest] if wrong(hardest) > wrong(largest) else [largest]
+    return chosen
 
 
 def peers_section(run: Run) -> Section:
     peers = _peers(run)
     section = Section("Speed against digits")
     namer = cases.Namer(run.records)
-    scored = [r for r in cases.outside_studies(run.records) if r.seconds and r.digits is not None]
-    fields = [
-        group
-        for group in cases.grouped(cases.by_method(scored), lambda r: (r.group, r.host)).values()
-        if any(record.style == "peer" for record in group)
-    ]
-    # The largest fields of each kind: by method, and by whether a peer was wrong.
-    kinds = {
-        (group[0].method, group[0].host, any(r.verdict == "disagree" for r in group)): group
-        for group in sorted(fields, key=lambda group: (len(group), cases.size(group[0])))
-    }
-    chosen = [group for group in fields if any(group is kept for kept in kinds.values())]
-    section.charts = [_speed_and_digits(group, namer) for group in chosen[:MOST_CHARTS]]
+    section.charts = [_speed_and_digits(field, namer) for field in _telling_fields(run)]
     if section.charts:
         section.paragraphs.append(
             "Further left is faster, and each point is labelled with its correct digits. "
@@ -67,7 +77,8 @@ def peers_section(run: Run) -> Section:
         for r in others
     ]
     title = f"{count(len(others), 'case')} where a peer did not agree"
-    section.tables = [Table(title, ["Peer", "Work", "Verdict", "Digits", "Time", "Reason"], rows)]
+    columns = ["Peer", "Work", "Verdict", "Digits", "Time", "Reason"]
+    section.tables = [Table(title, columns, rows, folded=True)]
     return section
 
 
@@ -84,7 +95,7 @@ def _speed_and_digits(group: list[Record], namer: cases.Namer) -> Chart:
         for record in group
     ]
     times = [t for record in group for t in (record.low, record.seconds, record.high) if t]
-    room_for_labels = max(times) * max(max(times) / min(times), 4) ** 0.55
+    room_for_labels = max(times) * max(max(times) / min(times), 4) ** 0.5
     x = time_axis("seconds", "time of a fit", [*times, room_for_labels])
     colour = {**series_colour(record.series for record in group), "legend": None}
     solvers = {"domain": [cases.solver_name(record) for record in group]}
@@ -96,10 +107,7 @@ def _speed_and_digits(group: list[Record], namer: cases.Namer) -> Chart:
             "tooltip": tooltip(*cases.TIMING_TOOLTIP, "verdict"),
         },
         "layer": [
-            {
-                "mark": "rule",
-                "encoding": {"x": {**x, "field": "low"}, "x2": {"field": "high"}, "color": colour},
-            },
+            {"encoding": {"color": colour}, "layer": [interval("x", x)]},
             {
                 "mark": {"type": "point", "size": 60, "opacity": 1},
                 "encoding": {

@@ -7,7 +7,7 @@ from typing import Any
 
 from linbench.harness.record import Record
 from linbench.report import cases
-from linbench.report.model import Section, Table
+from linbench.report.model import OPEN_ROWS, Section, Table
 from linbench.report.ranking import Estimate, median, ranked, ratio_range, time_of
 from linbench.report.units import (
     MISSING,
@@ -107,8 +107,8 @@ def race_section(run: Run) -> Section:
         return section
     limits = run.info["limits"]
     section.paragraphs.append(
-        "The speed-up is the time of the fastest rival that gave the right answer, over ours. "
-        "A target is met or missed only if the whole interval says so."
+        "How many times as fast our tuned solver is as the fastest rival with the right answer. "
+        "A target counts as met or missed only if the whole interval is on one side of it."
     )
     if limits:
         several = len({limit["host"] for limit in limits}) > 1
@@ -123,17 +123,16 @@ def race_section(run: Run) -> Section:
             f"at the measured memory bandwidth and matrix rate: {measured}."
         )
     namer = cases.Namer(run.records)
-    columns = ["Work", "Backend", "Against", "Speed-up", "Interval", "Target", "Result"]
+    columns = ["Work", "Speed-up", "Target", "Result", "Against", "Interval"]
     columns += ["Ours", "Rival", "Limit"]
     short = [race for race in found if race.outcome != "met"]
     met = [race for race in found if race.outcome == "met"]
+    parts = {count(len(found), "target"): found}
+    if len(found) > OPEN_ROWS:  # a long table is folded, and must not hide a miss
+        parts = {f"{len(short)} not shown to be met": short, f"{len(met)} met": met}
     section.tables = [
-        Table(
-            f"{count(len(part), 'target')} {words}",
-            columns,
-            [_row(race, limits, namer) for race in part],
-        )
-        for part, words in ((met, "met"), (short, "not shown to be met"))
+        Table(title, columns, [_row(race, limits, namer) for race in part])
+        for title, part in parts.items()
     ]
     return section
 
@@ -141,13 +140,12 @@ def race_section(run: Run) -> Section:
 def _row(race: Race, limits: list[dict[str, Any]], namer: cases.Namer) -> list[str]:
     speed_up = race.speed_up
     return [
-        namer.work(race.ours),
-        race.ours.series,
-        race.against,
+        f"{race.ours.series} {namer.work(race.ours)}",
         format_ratio(speed_up.value) if speed_up else MISSING,
-        ratio_range(speed_up) if speed_up else MISSING,
         format_ratio(race.target),
         race.outcome,
+        race.against,
+        ratio_range(speed_up) if speed_up else MISSING,
         format_seconds(race.ours.seconds),
         format_seconds(race.rival.seconds) if race.rival else MISSING,
         format_seconds(floor_seconds(race.ours, limits)),

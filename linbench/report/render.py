@@ -34,8 +34,13 @@ def _numeric_columns(table: Table) -> list[bool]:
     return [all(map(figure.fullmatch, column)) for column in zip(*table.rows, strict=True)]
 
 
+def _unbroken(text: str) -> str:
+    """Keeps '1,000 × 20' and '3 ms' on one line."""
+    return re.sub(r"(?<=\d) (?=× |[nµm]?s\b)|(?<=\d ×) ", "\xa0", text)
+
+
 def _lead_in_bold(sentence: str) -> Markup:
-    lead, colon, rest = sentence.replace(" × ", "\xa0×\xa0").partition(": ")
+    lead, colon, rest = _unbroken(sentence).partition(": ")
     return Markup("<b>{}:</b> {}").format(lead, rest) if colon else escape(sentence)
 
 
@@ -53,6 +58,7 @@ def _templates(html: bool) -> Environment:
         "one_line": lambda text: " ".join(text.split()),
         "code_block": _code_block,
         "numeric_columns": _numeric_columns,
+        "unbroken": _unbroken,
         "lead_in_bold": _lead_in_bold,
     }
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-
 from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
@@ -21,13 +19,12 @@ from linbench.report.vega import (
 )
 from linbench.runs.run import Run
 
-MOST_SPANS = 4  # a sentence with more changes of winner than this is unreadable
-
 
 def contenders(records: list[Record]) -> list[Record]:
     """The `sizes` suite or, in a run on the user's data, the tuned solvers on that data."""
     best = [r for r in ranked(records) if r.style in ("tuned", "user") and r.method != "vector_add"]
-    return [r for r in best if r.suite == "sizes"] or [r for r in best if r.suite == "agreement"]
+    sized = {record.host for record in best if record.suite == "sizes"}
+    return [r for r in best if r.suite == ("sizes" if r.host in sized else "agreement")]
 
 
 def podiums(records: list[Record]) -> list[list[Podium]]:
@@ -46,23 +43,37 @@ def size_findings(run: Run) -> list[str]:
     sentences = []
     for panel in podiums(run.records):
         contested = [podium for podium in panel if len(podium.leaders + podium.behind) > 1]
-        spans = [list(span) for _, span in groupby(contested, _leaders)]
+        spans = _spans(contested)
         if spans:
-            told = "; ".join(_span(span, namer) for span in spans[-MOST_SPANS:])
+            told = "; ".join(_span(span, namer) for span in spans)
             sentences.append(f"Fastest {namer.method(panel[0].best)}: {told}.")
     return sentences
 
 
-def _leaders(podium: Podium) -> list[str]:
-    return series_order(record.series for record in podium.leaders)
+def _leaders(*span: Podium) -> list[str]:
+    """The series that lead at every one of these sizes."""
+    return series_order(set.intersection(*({r.series for r in podium.leaders} for podium in span)))
+
+
+def _spans(panel: list[Podium]) -> list[list[Podium]]:
+    """Consecutive sizes that have one winner, or ties that the same series are in."""
+    spans: list[list[Podium]] = []
+    for podium in panel:
+        last = spans[-1] if spans else []
+        if last and (_leaders(*last) == _leaders(podium) or len(_leaders(*last, podium)) > 1):
+            last.append(podium)
+        else:
+            spans.append([podium])
+    return spans
 
 
 def _span(span: list[Podium], namer: cases.Namer) -> str:
-    """Consecutive sizes with the same leaders."""
     first, last = namer.data(span[0].best), namer.data(span[-1].best)
     where = f"at {first}" if first == last else f"from {first} to {last}"
-    if len(span[0].leaders) > 1:
-        return f"a tie of {listing(_leaders(span[0]))} {where}"
+    tied = _leaders(*span)
+    if len(tied) > 1:
+        others = any(len(podium.leaders) > len(tied) for podium in span)
+        return f"a tie of {listing(tied)} {where}" + ", at some sizes with others" * others
     margins = sorted(podium.margin for podium in span if podium.margin)
     ends = dict.fromkeys(map(format_ratio, (margins[0], margins[-1])))
     return f"{span[0].best.series} {where}, by {' to '.join(ends)}"

@@ -17,7 +17,7 @@ def make_record(backend="numpy", seconds=None, *, spread=0.05, **changes):
     """An agreeing case. Cases of one suite, method, data set and row count share a group."""
     fields = {
         "suite": "sizes",
-        "dataset": "generated",
+        "dataset": "generated 1000x20",
         "data_hash": "0",
         "rows": 1000,
         "features": 20,

@@ -78,7 +78,7 @@ def test_the_csv_has_every_case_and_no_formula(folder, whole_run):
         rows = list(csv.DictReader(file))
     records = whole_run().records
     assert [float(row["seconds"] or 0) for row in rows] == [r.seconds or 0 for r in records] * 2
-    assert {row["dataset"] for row in rows} == {"generated", MARKUP, f"'{FORMULA}"}
+    assert {row["dataset"] for row in rows} == {"generated 1000x20", MARKUP, f"'{FORMULA}"}
     assert {row["run"] for row in rows} == {"1", "2"}
 
 

@@ -56,6 +56,15 @@ def test_winner_by_size(record, run_of):
     ]
 
 
+def test_ties_with_a_common_core_are_told_once(record, run_of):
+    records = [record(name, 1, rows=rows) for name in ("numpy", "jax") for rows in (10, 100)]
+    records += [record("torch", 1, rows=10), record("torch", 2, rows=100)]
+    assert findings([run_of(records)]) == [
+        "Fastest closed form: a tie of numpy and jax from 10 × 20 to 100 × 20, "
+        "at some sizes with others."
+    ]
+
+
 def test_a_winner_is_called_exactly_when_the_intervals_part(record, run_of):
     rng = random.Random(1)
     for _ in range(200):
@@ -103,11 +112,13 @@ def test_compilation_paid_at_a_smaller_size_still_counts(record, run_of):
         record("numba", 0.125, rows=10, first_seconds=5.125),
         record("numba", 0.25, first_seconds=0.25),
         record("jax", 2, first_seconds=3),
+        record("jax", 2.1, style="vectorized"),
+        record("torch", 0.5, first_seconds=9),
         record("numpy", 0.75, first_seconds=0.75),
     ]
     assert findings([run_of(records)])[-1] == (
-        "Compilation, against numpy (closed form, 1,000 × 20): jax's 1 s shows no gain; "
-        "numba's 5 s pays off after 10 fits."
+        "Compilation (closed form): jax's 1 s shows no gain against jax vectorized at 1,000 × 20; "
+        "numba's 5 s pays off after 10 fits against numpy tuned at 1,000 × 20."
     )
 
 
@@ -156,4 +167,4 @@ def test_the_limit_is_the_slower_of_memory_and_arithmetic(record):
 
 
 def test_wrong_peers_are_named(whole_run):
-    assert "Wrong peers: inv with 2.5 digits on plane." in findings([whole_run()])
+    assert "Wrong peers: inv (2.5 digits on plane)." in findings([whole_run()])

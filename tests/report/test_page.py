@@ -26,16 +26,17 @@ def test_reasons_notes_and_composed_steps_are_shown(record, run_of):
     records.append(record("mxnet", style="module", note="rounds the rate"))
     records.append(record("jax", 1, suite="race", method="sgd", techniques=["composed steps"]))
     text = to_markdown(build_page([run_of(records)]))
-    assert "| unavailable | 2 | mxnet tuned | generated (closed form) | no wheel |" in text
+    data = "1 × 20 (closed form) and 2 × 20 (closed form)"
+    assert f"| mxnet tuned | unavailable | 2 | {data} | no wheel |" in text
     assert "| mxnet module | 1 | rounds the rate |" in text
-    assert "affine map on jax (up to 20 features)" in text
+    assert "tuned SGD on jax (up to 20 features)" in text
     assert "only for linear models" in text
 
 
 def test_targets_stand_beside_the_limit(whole_run):
     text = to_markdown(build_page([whole_run()]))
     assert "10 GB/s and 100 GFLOP/s" in text
-    assert "| lstsq | 8× | 7.24× to 8.84× | 4× | met | 10 ms | 80 ms | 16.8 µs |" in text
+    assert "| 8× | 4× | met | lstsq | 7.24× to 8.84× | 10 ms | 80 ms | 16.8 µs |" in text
 
 
 def test_machines_stand_side_by_side_on_the_same_axes(record, run_of):
