@@ -1,0 +1,1 @@
+"""Check the user's own training code, and name its mistake."""

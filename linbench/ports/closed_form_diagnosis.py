@@ -1,0 +1,148 @@
+"""Say why a closed-form solver disagrees, by replays that reproduce its numbers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linbench.harness.verdicts import digits
+from linbench.ports.diagnosis import (
+    Diagnosis,
+    named,
+    reproduced,
+    side_by_side,
+    tolerance_of,
+    uses_float32,
+)
+from linbench.ports.matching import Mistake, Search, Trial
+from linbench.ports.parting import NONE_FITS
+from linbench.ports.problems import Problem, probe
+from linbench.ports.sgd_mistakes import intercept_mistake
+from linbench.ports.solver import Solver
+from linbench.solvers.backend import Host
+
+BY_QR = "solve by QR or SVD, as np.linalg.lstsq does"
+
+
+@dataclass(frozen=True)
+class Habits:
+    flip_intercept: bool = False
+    penalty: float = 0.0
+    penalized: tuple[str, ...] = ()  # "intercept" too, and "per row" for a penalty on the mean
+    separately: bool = False
+    rolled: int = 0
+
+
+def _ridge(how: str, *penalized: str) -> Mistake:
+    cause = "it adds a ridge penalty (weight decay) of {value:.4g} " + how
+    fix = f"remove the penalty, and {BY_QR}"
+    return Mistake("ridge", cause, fix, {"penalized": penalized}, free="penalty")
+
+
+KNOWN = (
+    _ridge("to the diagonal of X'X"),
+    _ridge("to the diagonal of X'X, the intercept's included", "intercept"),
+    _ridge("to the diagonal of X'X/n", "per row"),
+    _ridge("to the diagonal of X'X/n, the intercept's included", "per row", "intercept"),
+    Mistake(
+        "features fitted separately",
+        "it fits each feature alone, as if they were uncorrelated",
+        f"use all of X'X, not its diagonal, or {BY_QR}",
+        {"separately": True},
+    ),
+    *(
+        Mistake(
+            "intercept misplaced",
+            f"its column of ones comes {ones}, but it returns the {taken} value as the intercept",
+            f"return the {ones} value as the intercept, and the others as the coefficients",
+            {"rolled": shift},
+        )
+        for ones, taken, shift in (("first", "last", 1), ("last", "first", -1))
+    ),
+)
+
+
+def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
+    """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
+    problem = failed.problem
+    if probed:
+        second = probe(problem, rows=11, seed=1)
+        trials = [failed, Trial(second, solver.parameters(second))]
+        single = uses_float32(solver, failed)
+        search = Search(replay, trials, tolerance_of(trials, single))
+        match = search.explain([*KNOWN, intercept_mistake(problem.intercept)])
+        if match and (found := reproduced(match, trials, single)).mistakes:
+            return found
+    elif np.isfinite(failed.parameters).all() and (hard := _on_hard_data(failed)):
+        return Diagnosis((hard,), "It agrees on the probe, which is well conditioned.")
+    contrast = side_by_side(failed, failed.parameters, problem.expected.answer.parameters)
+    return Diagnosis((), f"{NONE_FITS}\nOn {named(failed)} they part most here: {contrast}.")
+
+
+def replay(problem: Problem, setting: dict[str, Any]) -> Host:
+    """By the normal equations, which lose nothing on a probe."""
+    habits = Habits(**setting)
+    intercept = problem.intercept != habits.flip_intercept
+    A = _design(problem, intercept)
+    gram = A.T @ A
+    penalty = np.full(len(gram), habits.penalty * (len(A) if "per row" in habits.penalized else 1))
+    if intercept and "intercept" not in habits.penalized:
+        penalty[-1] = 0
+    gram = np.diag(gram.diagonal()) if habits.separately else gram
+    try:
+        solution = np.linalg.solve(gram + np.diag(penalty), A.T @ problem.judge.y)
+    except np.linalg.LinAlgError:
+        solution = np.full(len(gram), np.nan)
+    return np.roll(_padded(solution, problem), habits.rolled)
+
+
+def _on_hard_data(trial: Trial) -> Mistake | None:
+    """The mistakes that only dependent, or nearly dependent, columns bring out."""
+    problem, theirs = trial.problem, trial.parameters
+    judge, expected, A = problem.judge, problem.expected, _design(problem, problem.intercept)
+    reference, rank = expected.answer.parameters, (expected.rank or 0) + problem.intercept
+    left, singular, right = np.linalg.svd(A, full_matrices=False)
+    truncated = np.cumsum(((judge.y @ left)[:rank] / singular[:rank])[:, None] * right[:rank], 0)
+    for kept, solution in enumerate(truncated[:-1], 1):
+        if judge.error(theirs, _padded(solution, problem)) <= expected.tolerance:
+            return Mistake(
+                "singular values cut off",
+                f"it keeps {kept} of the {rank} singular values, and drops those from "
+                f"{singular[kept] / singular[0]:.1e} of the largest down",
+                "lower rcond (or tol, cond), and take no pseudo-inverse of X'X, which squares them",
+            )
+    if rank < A.shape[1]:
+        moved = np.linalg.norm(A @ (theirs - reference)[: A.shape[1]]) / np.linalg.norm(judge.y)
+        if moved > expected.tolerance:
+            return None
+        return Mistake(
+            "not least norm",
+            "the columns are dependent, and it makes the right predictions from another of the "
+            "many solutions than the shortest",
+            "use an SVD solver (driver='gelsd' in PyTorch), or drop the dependent columns",
+        )
+    # Rounding errors cannot be replayed digit for digit, but these have a size and a direction.
+    condition, error = singular[0] / singular[-1], judge.error(theirs, reference)
+    difference = right @ (theirs - reference)[: A.shape[1]]
+    bound = 100 * judge.eps * np.linalg.norm(theirs) * (singular[0] / singular) ** 2
+    if (np.abs(difference) > np.maximum(bound, bound[-1] / condition)).any():
+        return None
+    return Mistake(
+        "lost to conditioning",
+        f"it keeps {int(digits(error))} digits where {int(digits(expected.tolerance))} can be had. "
+        f"This data's condition number is {condition:.1e}, and the error is within what rounding "
+        f"does to X'X, which squares that",
+        f"if it forms the normal equations, {BY_QR}",
+    )
+
+
+def _design(problem: Problem, intercept: bool) -> Host:
+    X = problem.judge.X
+    return np.column_stack([X, np.ones(len(X))]) if intercept else X
+
+
+def _padded(solution: Host, problem: Problem) -> Host:
+    """With an intercept of zero, if it has none."""
+    return np.append(solution, 0.0)[: problem.features + 1]

@@ -1,0 +1,128 @@
+"""Find the fewest known mistakes whose replay reproduces a solver's numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from linbench.ports.problems import Problem
+from linbench.solvers.backend import Host
+
+# An explanation must come this much closer than a simpler one, and than any rival.
+DECISIVE = 30
+ROUNDED_SETTINGS_ERROR = 1e-6
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    cause: str  # may hold {value}
+    fix: str
+    habits: dict[str, Any] = field(default_factory=dict)  # how a replay makes it
+    free: str = ""  # a habit whose value is fitted, starting from `value`
+    value: float = 0.0
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        return self.habits | ({self.free: self.value} if self.free else {})
+
+
+@dataclass(frozen=True)
+class Trial:
+    problem: Problem
+    parameters: Host  # what the solver returned
+
+
+@dataclass(frozen=True)
+class Match:
+    mistakes: tuple[Mistake, ...]
+    error: float = math.inf
+    extra: dict[str, Any] = field(default_factory=dict)  # habits that are not mistakes
+
+    @property
+    def habits(self) -> dict[str, Any]:
+        return {k: v for each in self.mistakes for k, v in each.setting.items()} | self.extra
+
+
+@dataclass
+class Search:
+    replay: Callable[[Problem, dict[str, Any]], Host]
+    trials: Sequence[Trial]
+    tolerance: float
+    roundings: Sequence[dict[str, Any]] = ()  # tried on a near miss
+
+    def explain(self, known: Sequence[Mistake], most: int = 2) -> Match | None:
+        """The one simplest match, if any. Sets with fewer fitted values count as simpler."""
+        sets = [each for size in range(most + 1) for each in combinations(known, size)]
+        sets = [each for each in sets if _compatible(each)]
+        bar = self.tolerance
+        for level in sorted(set(map(_complexity, sets))):
+            matches = [self.match(each) for each in sets if _complexity(each) == level]
+            best = min(matches, key=lambda match: match.error)
+            if best.error <= bar:
+                close = min(bar, DECISIVE * max(best.error, self.tolerance / 1000))
+                rivals = {_names(match) for match in matches if match.error <= close}
+                return best if len(rivals) == 1 else None
+            bar = min(bar, best.error / DECISIVE)
+        return None
+
+    def match(self, mistakes: tuple[Mistake, ...]) -> Match:
+        best = self._fitted(Match(mistakes))
+        if self.tolerance < best.error < ROUNDED_SETTINGS_ERROR:
+            rounded = [self._fitted(replace(best, extra=extra)) for extra in self.roundings]
+            best = min([best, *rounded], key=lambda match: match.error)
+        return best
+
+    @np.errstate(all="ignore")
+    def _fitted(self, match: Match) -> Match:
+        """Gauss-Newton on the free values, for as long as it makes headway."""
+        values = np.array([each.value for each in match.mistakes if each.free])
+        best = replace(match, error=math.inf)
+        for _ in range(40):
+            misfit = self._misfit(_with_values(match, values))
+            error = float(np.linalg.norm(misfit))
+            if not error < 0.9 * best.error:
+                break
+            best = replace(_with_values(match, values), error=error)
+            if not len(values) or error < self.tolerance / 100:
+                break
+            nudges = np.diag(1e-6 * np.maximum(np.abs(values), 1e-3))
+            slopes = np.array([self._misfit(_with_values(match, values + n)) for n in nudges])
+            if not np.isfinite(slopes).all():
+                break
+            values = values - np.linalg.lstsq((slopes - misfit).T, misfit)[0] @ nudges
+        return best
+
+    def _misfit(self, match: Match) -> Host:
+        habits = match.habits
+        return np.concatenate(
+            [
+                (self.replay(trial.problem, habits) - trial.parameters)
+                / (np.linalg.norm(trial.parameters) or 1)
+                for trial in self.trials
+            ]
+        )
+
+
+def _with_values(match: Match, values: Host) -> Match:
+    given = iter(values.tolist())
+    mistakes = (replace(each, value=next(given)) if each.free else each for each in match.mistakes)
+    return replace(match, mistakes=tuple(mistakes))
+
+
+def _compatible(mistakes: Sequence[Mistake]) -> bool:
+    habits = [habit for each in mistakes for habit in each.setting]
+    return len(set(habits)) == len(habits)
+
+
+def _complexity(mistakes: Sequence[Mistake]) -> tuple[int, int]:
+    return len(mistakes), sum(bool(each.free) for each in mistakes)
+
+
+def _names(match: Match) -> frozenset[str]:
+    return frozenset(each.name for each in match.mistakes)

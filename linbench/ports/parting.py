@@ -1,0 +1,80 @@
+"""Where a solver and the reference first part, for when no known mistake fits."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from linbench.harness.verdicts import digits
+from linbench.ports.calling import STOPPED
+from linbench.ports.diagnosis import named, side_by_side
+from linbench.ports.matching import Trial
+from linbench.ports.sgd_replay import Habits, path
+from linbench.ports.solver import Solver, SolverError, parameters_of
+from linbench.solvers.backend import Host
+
+NONE_FITS = "None of the known mistakes reproduces its numbers."
+
+
+def first_parting(solver: Solver, trial: Trial) -> str:
+    problem, method = trial.problem, trial.problem.sgd
+    rows = len(problem.data.y)
+    size, epochs = method.rows_per_batch(rows), method.epoch_count(rows)
+    per_epoch = math.ceil(rows / size)
+
+    @cache
+    def after_step(step: int) -> Host:
+        fit = solver.fit(problem, step)
+        if fit.status != STOPPED:
+            raise SolverError("it does not take its rows from method.batches")
+        return parameters_of(fit)
+
+    @cache
+    def after_epoch(step: int) -> Host:
+        return solver.parameters(problem.with_method(epochs=step // per_epoch))
+
+    found = None
+    with suppress(SolverError):  # nor can one that counts on whole epochs stop within one
+        found = _bisect(trial, range(1, epochs * per_epoch + 1), after_step)
+    if found:
+        step, contrast = found
+        batch = next(islice(method.batches(rows), step - 1, None))
+        where = (
+            f"at step {step} (batch {(step - 1) % per_epoch + 1} of {per_epoch} in epoch "
+            f"{(step - 1) // per_epoch + 1}; rows {np.array2string(batch, threshold=8)})"
+        )
+    else:
+        ends = range(per_epoch, epochs * per_epoch + 1, per_epoch)
+        step, contrast = _bisect(trial, ends, after_epoch) or (ends[-1], "it does so only at times")
+        where = f"in epoch {step // per_epoch}"
+    text = (
+        f"{NONE_FITS}\nOn {named(trial)} ({rows} rows, batches of {size}, rate {method.lr:g}) "
+        f"the two first part {where}: {contrast}."
+    )
+    repeated = problem.judge.error(solver.parameters(problem), trial.parameters)
+    if problem.expected.tolerance < repeated < math.inf:
+        text += "\nTwo identical calls give different results, so something in it is random."
+    return text
+
+
+@np.errstate(all="ignore")
+def _bisect(trial: Trial, steps: range, after: Callable[[int], Host]) -> tuple[int, str] | None:
+    """The step after which the two differ, though they agreed one before, and by how much."""
+    problem = trial.problem
+    reference = list(path(problem, Habits()))
+
+    def error(step: int) -> float:
+        return problem.judge.error(after(step), reference[step - 1])
+
+    index = bisect_left(steps, True, key=lambda step: error(step) > problem.expected.tolerance)
+    if index == len(steps):
+        return None
+    step = steps[index]
+    contrast = side_by_side(trial, after(step), reference[step - 1])
+    return step, f"{contrast} ({int(digits(error(step)))} digits agree)"

@@ -1,0 +1,129 @@
+"""Say why an SGD solver disagrees, by replays that reproduce its numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from linbench.ports.diagnosis import Diagnosis, reproduced, tolerance_of, uses_float32
+from linbench.ports.matching import Match, Mistake, Search, Trial
+from linbench.ports.parting import first_parting
+from linbench.ports.problems import Problem, probe, start_of
+from linbench.ports.sgd_mistakes import KNOWN, OWN_ORDER, RATE_FACTOR, START, intercept_mistake
+from linbench.ports.sgd_replay import Habits, replay
+from linbench.ports.solver import Solver
+
+ROUNDINGS = ({"rounded": "all"}, {"rounded": "rate"})
+# A target this large leaves no trace of any ordinary start, and still fits in float32.
+DROWNING = 2.0**48
+ORDER_ROWS, ORDER_EPOCHS, ORDER_TRIALS = 3, 2, 3
+
+
+def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
+    """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
+    known = [*KNOWN, intercept_mistake(failed.problem.intercept)]
+    if not probed:
+        single = uses_float32(solver, failed)
+        match = _search([failed], single).explain([*known, RATE_FACTOR], most=1)
+        found = reproduced(match, [failed], single) if match else None
+        return found if found and found.mistakes else Diagnosis((), first_parting(solver, failed))
+
+    start = _own_start(solver, failed.problem)
+    lab = _Lab(solver, failed.problem, DROWNING if start else 1.0)
+    found = lab.explain(known)
+    if found and (start or found.mistakes):
+        return replace(found, mistakes=(*start, *found.mistakes))
+    if start:
+        return Diagnosis(start, "That may not be all: check again once it is fixed.")
+    return Diagnosis((), first_parting(solver, failed))
+
+
+class _Lab:
+    """Runs the solver on further probes, whose targets are multiplied by `scale`."""
+
+    def __init__(self, solver: Solver, first: Problem, scale: float) -> None:
+        self.solver, self.first, self.scale = solver, first, scale
+
+    def trial(self, problem: Problem) -> Trial:
+        problem = problem.with_data(y=problem.data.y * self.scale)
+        return Trial(problem, self.solver.parameters(problem))
+
+    def explain(self, known: list[Mistake]) -> Diagnosis | None:
+        # Other sizes and another rate, so that what merely coincides on one probe fails on this.
+        second = probe(self.first, rows=11, batch_size=4, seed=1)
+        trials = [self.trial(self.first), self.trial(_slower(second, 2))]
+        single = uses_float32(self.solver, trials[0])
+        known = [*known, replace(RATE_FACTOR, value=self._rough_factor())]
+        if match := _search(trials, single).explain(known):
+            return reproduced(match, trials, single)
+        return self._explain_shuffled(known, single) if self.first.sgd.batch_size else None
+
+    def _rough_factor(self) -> float:
+        """At a tiny rate, the distance travelled is proportional to the rate."""
+        gentle = self.trial(_slower(self.first, 2**16))
+        start = start_of(gentle.problem.sgd, gentle.problem.features)
+        ours = replay(gentle.problem, Habits()) - start
+        factor = float((gentle.parameters - start) @ ours / (ours @ ours))
+        return factor if math.isfinite(factor) else 1.0
+
+    def _explain_shuffled(self, known: list[Mistake], single: bool) -> Diagnosis | None:
+        """Explain it on full batches, where order is idle; then find the order that it took."""
+        trials = [self.trial(_slower(probe(self.first, rows, rows), 8 // rows)) for rows in (8, 4)]
+        match = _search(trials, single).explain(known)
+        if match is None:
+            return None
+        for seed in range(ORDER_TRIALS):  # its order may be ours by chance
+            problem = probe(self.first, ORDER_ROWS, 1, seed).with_method(epochs=ORDER_EPOCHS)
+            given = tuple(int(row) for (row,) in problem.sgd.batches(ORDER_ROWS))
+            trial = self.trial(problem)
+            visited, error = _closest_order(trial, match)
+            if not error <= tolerance_of([trial], single):
+                return None
+            if visited != given:
+                cause = OWN_ORDER.cause.format(visited=list(visited), given=list(given))
+                mistakes = (replace(OWN_ORDER, cause=cause), *match.mistakes)
+                return reproduced(Match(mistakes, max(error, match.error)), trials, single)
+        return None
+
+
+def _own_start(solver: Solver, problem: Problem) -> tuple[Mistake, ...]:
+    """With a zero target and no rate to speak of, a solver returns its starting point."""
+    idle = _slower(problem, 2**60).with_data(y=np.zeros(len(problem.data.y)))
+    returned, start = solver.parameters(idle), start_of(problem.sgd, problem.features)
+    if not np.isfinite(returned).all() or np.allclose(returned, start, rtol=1e-6, atol=1e-12):
+        return ()
+    if start.any() and np.array_equal(
+        returned, solver.parameters(idle.with_method(lr=problem.sgd.lr))
+    ):  # it ignores the rate, and so has left its start
+        return ()
+    shown = np.array2string(returned, precision=3, threshold=6, separator=", ")
+    return (replace(START, cause=START.cause.format(returned=shown)),)
+
+
+def _closest_order(trial: Trial, match: Match) -> tuple[tuple[int, ...], float]:
+    """Of all sequences of rows, drawn with replacement or without, the one that fits best."""
+
+    def error(rows: tuple[int, ...]) -> float:
+        habits = match.habits | {"batches": tuple((row,) for row in rows)}
+        misfit = _replay(trial.problem, habits) - trial.parameters
+        return float(np.linalg.norm(misfit) / (np.linalg.norm(trial.parameters) or 1))
+
+    rows = min(product(range(ORDER_ROWS), repeat=ORDER_ROWS * ORDER_EPOCHS), key=error)
+    return rows, error(rows)
+
+
+def _search(trials: Sequence[Trial], single: bool) -> Search:
+    return Search(_replay, trials, tolerance_of(trials, single), ROUNDINGS)
+
+
+def _replay(problem: Problem, habits: dict[str, Any]) -> Any:
+    return replay(problem, Habits(**habits))
+
+
+def _slower(problem: Problem, times: float) -> Problem:
+    return problem.with_method(lr=(problem.sgd.lr or 0) / times)

@@ -1,0 +1,140 @@
+"""SGD in float64, with a switch for each known mistake. With none set it is the reference."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linbench.ports.problems import Problem, start_of
+from linbench.solvers.backend import Host
+from linbench.solvers.rules import MOMENTUM, Rule, direction
+
+ONE_BY_ONE_FEATURES = 32  # a gradient per coefficient is too slow to replay beyond this
+
+
+@dataclass(frozen=True)
+class Habits:
+    factor: float = 1.0  # on the rate
+    rate: float | None = None  # in place of the method's
+    divisor: str = "length"
+    last_batch: str = "kept"
+    order: str = "given"
+    batches: tuple[tuple[int, ...], ...] | None = None  # in place of the method's
+    repeat_epochs: bool = False
+    zeroed: str = "every step"
+    update: str = "together"
+    broadcast: bool = False
+    flip_intercept: bool = False
+    intercept_from_mean: bool = False
+    decay: float = 0.0
+    decayed: str = "coefficients"
+    momentum: bool = False
+    rounded: str = ""  # "rate" or "all": the settings that pass through float32, as in gluon
+
+
+def path(problem: Problem, habits: Habits) -> Iterator[Host]:
+    """The coefficients, then the intercept, after each step."""
+    X, y, method = problem.judge.X, problem.judge.y, problem.sgd
+    (rows, features), size = X.shape, method.batch_size or len(y)
+    fits_intercept = problem.intercept != habits.flip_intercept
+    rate = (method.lr or 0) * habits.factor if habits.rate is None else habits.rate
+    rate = _single(rate) if habits.rounded else rate
+    rule = Rule[method.optimizer]
+    rule = Rule.momentum if habits.momentum and rule == Rule.sgd else rule
+    decay = habits.decay * np.append(np.ones(features), habits.decayed == "all")
+    w, (first, second, held) = start_of(method, features), np.zeros((3, features + 1))
+    if habits.intercept_from_mean:
+        w[-1] = y.mean()
+
+    for step, (batch, opens_epoch) in enumerate(_batches(problem, habits), 1):
+        blank = size - len(batch) if habits.last_batch == "zeros" else 0
+        chosen, targets, length = X[batch], y[batch], len(batch) + blank
+        if habits.broadcast:  # each prediction meets every target
+            targets = targets.mean()
+        inner, outer = _divisors(habits.divisor, length, size, rows)
+        scale = _single(1 / outer) if habits.rounded == "all" else 1 / outer
+        if habits.zeroed == "every step" or habits.zeroed == "every epoch" and opens_epoch:
+            held = np.zeros(features + 1)
+        for part in _parts(habits.update, features):
+            residuals = (chosen @ w[:-1] + w[-1] - targets) / inner
+            level = (residuals.sum() + blank * w[-1] / inner) * fits_intercept
+            held[part] += np.append(residuals @ chosen, level)[part]
+            gradient = held * scale + decay * w / (length if habits.decayed == "per row" else 1)
+            if method.clip:
+                gradient *= method.clip / max(method.clip, float(np.linalg.norm(gradient)))
+            if rule == Rule.momentum and habits.rounded == "all":
+                first[part] *= _single(MOMENTUM) / MOMENTUM
+            move, first[part], second[part] = direction(
+                rule, gradient[part], first[part], second[part], step
+            )
+            w[part] -= rate * move
+        yield w.copy()
+
+
+@np.errstate(all="ignore")
+def replay(problem: Problem, habits: Habits) -> Host:
+    w = start_of(problem.sgd, problem.features)
+    for w in path(problem, habits):  # noqa: B007
+        pass
+    return w
+
+
+def _batches(problem: Problem, habits: Habits) -> Iterator[tuple[Host, bool]]:
+    """Each step's rows, and whether it is the first of an epoch."""
+    if habits.batches is not None:
+        yield from ((np.array(batch), False) for batch in habits.batches)
+        return
+    method, rows = problem.sgd, len(problem.data.y)
+    size = method.batch_size or rows
+    orders = list(
+        (replace(method, shuffle=False) if habits.order == "file" else method).orders(rows)
+    )
+    if habits.order == "first":
+        orders = orders[:1] * len(orders)
+    for order in orders * (len(orders) if habits.repeat_epochs else 1):
+        for start in range(0, rows, size):
+            batch = order[start : start + size]
+            missing = size - len(batch)
+            if missing and habits.last_batch == "dropped":
+                continue
+            if missing and habits.last_batch not in ("kept", "zeros"):
+                fillers = {
+                    "wrapped": order,
+                    "shifted": order[max(0, rows - size) : max(start, 1)],
+                    "repeated": batch[-1:],
+                    "cycled": batch,
+                    "first rows": np.arange(rows),
+                    "row 0": np.zeros(1, int),
+                }
+                batch = np.append(batch, np.resize(fillers[habits.last_batch], missing))
+            yield batch, start == 0
+
+
+def _divisors(habit: str, length: int, size: int, rows: int) -> tuple[int, int]:
+    """What the loss divides its sum by, and what the optimizer then divides the gradient by."""
+    return {
+        "length": (1, length),
+        "none": (1, 1),
+        "nominal": (1, size),
+        "rows": (1, rows),
+        "twice": (length, length),
+        "length and nominal": (length, size),
+    }[habit]
+
+
+def _parts(habit: str, features: int) -> list[slice]:
+    """The groups of parameters that share one gradient, in the order of their updates."""
+    coefficients, intercept = slice(features), slice(features, None)
+    if habit == "one by one" and features <= ONE_BY_ONE_FEATURES:
+        return [slice(j, j + 1) for j in range(features + 1)]
+    if habit == "one by one from the intercept" and features <= ONE_BY_ONE_FEATURES:
+        return [intercept, *(slice(j, j + 1) for j in range(features))]
+    if habit == "coefficients first":
+        return [coefficients, intercept]
+    return [intercept, coefficients] if habit == "intercept first" else [slice(None)]
+
+
+def _single(value: float) -> float:
+    return float(np.float32(value))
