@@ -57,7 +57,7 @@ def compile_findings(run: Run) -> list[str]:
         return []
     work = namer.method(pairs[-1][0])
     largest = {pair[0].series: pair for pair in pairs if namer.method(pair[0]) == work}
-    told = [_payoff(*largest[series], run, namer) for series in series_order(largest)]
+    told = [_payoff(*largest[series], run) for series in series_order(largest)]
     return [f"Compilation ({work}): {'; '.join(told)}."]
 
 
@@ -68,7 +68,7 @@ def _uncompiled(record: Record, group: list[Record]) -> Record | None:
     return next((r for r in group if (r.series, r.style) == wanted), None)
 
 
-def _payoff(record: Record, baseline: Record, run: Run, namer: cases.Namer) -> str:
+def _payoff(record: Record, baseline: Record, run: Run) -> str:
     cost = compile_seconds(record, run.records)
     outcome = "shows no gain"
     if time_of(record).below(time_of(baseline)):

@@ -18,6 +18,10 @@ TIMING = (
     "clock stops when the result exists. A time is a median with its 95% interval. A difference "
     "is called only between cases of the same rounds on one machine whose intervals do not overlap."
 )
+FEW_SAMPLES = (
+    "Some cases have under six samples. Their interval is the samples' range, which is less sure "
+    "than 95%; under four samples, no difference is called."
+)
 
 
 def _text(value: Any) -> str:
@@ -30,6 +34,7 @@ def _text(value: Any) -> str:
 
 def method_section(run: Run) -> Section:
     timed = any(record.seconds for record in run.records)
+    few = any(0 < len(record.samples) < 6 for record in run.records)
     machines = [
         [
             host,
@@ -50,7 +55,7 @@ def method_section(run: Run) -> Section:
     headings = ["Host", "Worker", "Environment", "Device", "Python", "Versions", "BLAS", "Threads"]
     return Section(
         "Method and machine",
-        [CHECKING, *[TIMING] * timed],
+        [CHECKING, *[TIMING] * timed, *[FEW_SAMPLES] * few],
         tables=[
             Table("Machines", ["Host", "CPU", "Cores", "Memory", "System", "GPU"], machines),
             Table("Software, as each worker saw it", headings, software, folded=True),

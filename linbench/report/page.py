@@ -16,6 +16,7 @@ from linbench.report.model import OPEN_ROWS, Chart, Section, Table
 from linbench.report.peers import peers_section
 from linbench.report.race import race_section
 from linbench.report.sizes import sizes_section
+from linbench.report.study_charts import study_sections
 from linbench.report.units import MISSING, count, listing
 from linbench.report.verdict import incomplete_notices, tone, verdict_line
 from linbench.runs.run import Run
@@ -48,6 +49,7 @@ def build_page(runs: Sequence[Run]) -> Page:
         peers_section(run),
         ladder_section(run),
         costs_section(run),
+        *(section for each in runs for section in study_sections(each)),
         method_section(run),
     ]
     sections = [

@@ -10,6 +10,9 @@ from linbench.harness.record import Record
 from linbench.report.cases import grouped, outside_studies
 from linbench.report.units import format_ratio
 
+# Two ranges of three samples part by chance one time in ten; of four, one time in 35.
+FEWEST_SAMPLES = 4
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -34,6 +37,8 @@ class Estimate:
 def time_of(record: Record) -> Estimate:
     """A time without an interval could be anything, so it never supports a difference."""
     assert record.seconds
+    if 0 < len(record.samples) < FEWEST_SAMPLES:
+        return Estimate(record.seconds, 0.0, math.inf)
     return Estimate(record.seconds, record.low or 0.0, record.high or math.inf)
 
 

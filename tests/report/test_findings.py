@@ -73,8 +73,9 @@ def test_a_winner_is_called_exactly_when_the_intervals_part(record, run_of):
         assert findings([run_of([a, b])])[0].startswith(f"Fastest closed form: {expected}")
 
 
-def test_a_time_without_an_interval_wins_nothing(record, run_of):
-    run = run_of([record("numpy", 1, low=None, high=None), record("jax", 9)])
+@pytest.mark.parametrize("doubt", [{"low": None, "high": None}, {"samples": [1, 1, 1]}])
+def test_a_time_without_a_real_interval_wins_nothing(record, run_of, doubt):
+    run = run_of([record("numpy", 1, **doubt), record("jax", 9)])
     assert "a tie" in findings([run])[0]
 
 
