@@ -49,8 +49,12 @@ def pytest_generate_tests(metafunc):
         cases = [
             pytest.param(
                 (number, contender),
-                id=f"{title(group)} {contender.backend} {contender.style} {contender.device}".replace(
-                    " ", "-"
+                id="-".join(
+                    [
+                        *f"{title(group)} {contender.backend}".split(),
+                        contender.style,
+                        contender.device,
+                    ]
                 ),
                 marks=pytest.mark.benchmark(group=title(group), timer=CLOCK),
             )

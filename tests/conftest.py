@@ -1,4 +1,8 @@
 import os
+import re
+import shutil
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -40,3 +44,31 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the NIST and real data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command line; `env` adds variables."""
+
+    def run(*arguments, env=None, cwd=None):
+        command = [sys.executable, "-m", "linbench", *map(str, arguments)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | (env or {}), cwd=cwd
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def faulty_backends(tmp_path_factory):
+    """Variables under which tests/faulty.py is an installed package that adds backends."""
+    site = tmp_path_factory.mktemp("site")
+    shutil.copy(Path(__file__).with_name("faulty.py"), site)
+    (info := site / "faulty-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: faulty\nVersion: 1.0\n")
+    names = re.findall(r"^(\w+) = register", (site / "faulty.py").read_text(), re.MULTILINE)
+    points = "".join(f"{name} = faulty:{name}\n" for name in names)
+    (info / "entry_points.txt").write_text("[linbench.backends]\n" + points)
+    return {"PYTHONPATH": str(site)}

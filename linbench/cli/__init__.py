@@ -1,4 +1,4 @@
-"""The command line. Exit 0: all well. 1: a disagreement, a failure or a regression. 2: bad input."""
+"""The command line. It exits 1 on a disagreement, failure or regression, and 2 on bad input."""
 
 from __future__ import annotations
 

@@ -20,7 +20,8 @@ Data = Annotated[
     str | None,
     Option(
         metavar="NAME_OR_FILE",
-        help="A file; line, plane, housing, coins, diabetes, longley or rand; or generated:rows=1e5,features=20.",
+        help="A file; line, plane, housing, coins, diabetes, longley or rand; "
+        "or generated:rows=1e5,features=20.",
     ),
 ]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")]
@@ -72,7 +73,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 def source_from(options: dict[str, Any]) -> Source | None:
     from linbench.datasets.source import Source
 
-    given = {
+    given: dict[str, Any] = {
         field.name: tuple(value) if isinstance(value, list | tuple) else value
         for field in fields(Source)
         if field.name != "name"

@@ -54,9 +54,9 @@ class Settings:
         def frozen(values: dict[str, Any]) -> dict[str, Any]:
             return {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
 
-        return cls(
-            **frozen(saved) | {"source": saved["source"] and Source(**frozen(saved["source"]))}
-        )
+        values = frozen(saved)
+        values["source"] = saved["source"] and Source(**frozen(saved["source"]))
+        return cls(**values)
 
     @cached_property
     def environments(self) -> list[Environment]:

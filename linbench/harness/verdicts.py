@@ -84,7 +84,7 @@ class Judge:
             if len(result.losses) != len(answer.losses):
                 fault = f"it ran {len(result.losses)} epochs, the reference {len(answer.losses)}"
             elif loss_error > expected.loss_tolerance:
-                fault = f"an epoch's loss is off by {loss_error:.1e}; {expected.loss_tolerance:.1e} is allowed"
+                fault = f"an epoch's loss is {_off_by(loss_error, expected.loss_tolerance)}"
         if result.rank not in (None, expected.rank):
             fault = f"it found rank {result.rank}, the reference {expected.rank}"
         if fault and judgement.verdict == "agree":
@@ -199,8 +199,12 @@ def _compare(error: float, tolerance: float) -> Judgement:
         )
     elif error > tolerance:
         judgement.verdict = "disagree"
-        judgement.reason = f"the parameters are off by {error:.1e}; {tolerance:.1e} is allowed"
+        judgement.reason = f"the parameters are {_off_by(error, tolerance)}"
     return judgement
+
+
+def _off_by(error: float, tolerance: float) -> str:
+    return f"off by {error:.1e}; {tolerance:.1e} is allowed"
 
 
 def _norm(values: Host) -> float:

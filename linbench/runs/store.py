@@ -77,7 +77,8 @@ def open_run(path: Path) -> Run:
         raise ValueError(f"{path} is not a run: {file.name} has no format version")
     if info["format"] > FORMAT:
         raise ValueError(
-            f"{path} has run format {info['format']}, but this linbench reads up to {FORMAT}; upgrade linbench"
+            f"{path} has run format {info['format']}, "
+            f"but this linbench reads up to {FORMAT}; upgrade linbench"
         )
     lines = file.with_name(CASES).read_bytes().split(b"\n")
     records = [_parse(line) for line in lines]

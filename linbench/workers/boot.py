@@ -1,6 +1,7 @@
-"""A worker's entry point: `python -I boot.py LINBENCH_DIR`.
+"""A worker's entry point: `python -I boot.py LINBENCH_DIR [IMPORT_PATH ...]`.
 
 It registers only linbench, as the folder around it may hold packages for another interpreter.
+A worker on its parent's interpreter is given the parent's import path.
 """
 
 import importlib
@@ -9,6 +10,7 @@ import os
 import sys
 
 if __name__ == "__main__":
+    sys.path[:] = sys.argv[2:] or sys.path
     spec = importlib.util.spec_from_file_location(
         "linbench", os.path.join(sys.argv[1], "__init__.py")
     )

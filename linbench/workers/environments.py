@@ -55,7 +55,10 @@ class Environment:
         """The backends whose framework it holds."""
         frameworks = {name: entry.packages[0] for name, entry in registrations().items()}
         if self.python:
-            probe = "import sys,importlib.metadata as m;print(*(n for n in sys.argv[1:] if list(m.distributions(name=n))))"
+            probe = (
+                "import sys,importlib.metadata as m;"
+                "print(*(n for n in sys.argv[1:] if list(m.distributions(name=n))))"
+            )
             done = subprocess.run(
                 [self.python, "-I", "-c", probe, *frameworks.values()],
                 capture_output=True,

@@ -11,7 +11,7 @@ from linbench.workers.clock import settle
 
 
 def measure_limits(ops: Backend) -> dict[str, float]:
-    """The best rates of a matrix-vector product far larger than any cache, and of a square product."""
+    """The best rates of a matrix-vector product larger than any cache, and of a square one."""
     side, elements = (8192, 1 << 29) if ops.device == "cuda" else (2048, 1 << 26)
 
     def best_seconds(left: Array, right: Array) -> float:

@@ -29,10 +29,11 @@ START_SECONDS = 180
 class Worker:
     def __init__(self, python: str, log: Path) -> None:
         here = Path(__file__).absolute().parent
+        path = [os.path.abspath(entry) for entry in sys.path] if python == sys.executable else []
         self.log, self.facts = log, dict[str, Any]()
         with log.open("wb") as errors:
             self.process: Any = subprocess.Popen(
-                [python, "-I", str(here / "boot.py"), str(here.parent)],
+                [python, "-I", str(here / "boot.py"), str(here.parent), *path],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

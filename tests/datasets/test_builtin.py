@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+import linbench
+from linbench.datasets.builtin import BUILT_IN, generate
+from linbench.datasets.preparation import hold_out, polynomial
+from linbench.datasets.source import Source
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "within"),
+    [
+        ("line", [2.02758653, 4.65437429], 1e-8),
+        ("plane", [2, -3.4, 4.2], 1e-3),
+        ("coins", [2.2, 0], 1e-14),
+    ],
+)
+def test_textbook_sets_have_their_answers(name, answer, within):
+    data = BUILT_IN[name]()
+    fit = linbench.fit(data.X, data.y)
+    assert [*fit.coef, fit.intercept] == pytest.approx(answer, abs=within)
+
+
+def test_the_generator_gives_the_conditioning_rank_and_noise_asked_for():
+    assert np.linalg.cond(generate(5000, 8, condition=1e8).X) == pytest.approx(1e8, rel=0.1)
+    assert np.linalg.matrix_rank(generate(100, 8, rank=3).X) == 3
+    data = Source("generated:rows=1e4,features=3,noise=2").load()
+    assert np.std(linbench.fit(data.X, data.y).predict(data.X) - data.y) == pytest.approx(
+        2, rel=0.03
+    )
+    assert generate(seed=1).digest == generate(seed=1).digest != generate(seed=2).digest
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_is_seeded_and_loses_no_row(seed):
+    data = generate(37, 2)
+    split = hold_out(data, 0.2, seed)
+    assert len(split.held_out[1]) == 7
+    assert sorted([*split.y, *split.held_out[1]]) == sorted(data.y)
+    assert split.digest == hold_out(data, 0.2, seed).digest != hold_out(data, 0.2, seed + 1).digest
+
+
+def test_polynomial_features_are_named_products():
+    data = polynomial(BUILT_IN["housing"](), 2)
+    assert data.features == ("area", "age", "area^2", "area*age", "age^2")
+    assert list(data.X[1]) == [68, 21, 68 * 68, 68 * 21, 21 * 21]
+    with pytest.raises(ValueError, match="more than"):
+        polynomial(generate(features=50), 9)
+
+
+def test_columns_of_a_built_in_set_can_be_chosen():
+    data = Source("housing", target="AGE", drop=("price",)).load()
+    assert (data.features, data.target, data.y[0]) == (("area",), "age", 31)

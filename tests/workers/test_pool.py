@@ -1,0 +1,33 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import linbench
+from linbench.solvers.methods import to_json
+from linbench.workers.messages import WorkerError
+from linbench.workers.pool import Pool
+
+
+def test_a_killed_worker_is_replaced_and_nothing_is_left():
+    pool = Pool()
+    first = pool.worker("numpy")
+    assert pool.worker("numpy") is first
+    os.kill(first.process.pid, signal.SIGKILL)
+    with pytest.raises(WorkerError, match="crashed"):
+        first.request("settle", 10)
+    second = pool.worker("numpy")
+    data = str(pool.share(np.array([[0.0], [1]]), np.array([1.0, 3])))
+    job = {"dtype": "float64", "method": to_json(linbench.ClosedForm()), "style": "tuned"}
+    assert second.request("fit", 10, data=data, intercept=True, **job)["coef"] == pytest.approx([2])
+    pool.close()
+    assert not second.alive and not pool.scratch.exists()
+
+
+def test_batches_are_the_same_in_mxnets_older_numpy(require):
+    require("mxnet")
+    X, y = np.random.default_rng(0).normal(size=(2, 1001))
+    method = linbench.SGD(lr=0.3, batch_size=7, epochs=3, seed=12345)
+    there = linbench.fit(X, y, method, backend="mxnet", style="vectorized")
+    assert there.path == pytest.approx(linbench.fit(X, y, method).path, abs=1e-14)
