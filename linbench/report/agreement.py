@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
-from linbench.report.units import count, format_digits, format_number, listing
+from linbench.report.units import format_digits, format_number, listing
 from linbench.report.vega import INK, tooltip
 from linbench.runs.run import Run
 
@@ -134,7 +135,8 @@ def _exceptions(records: list[Record]) -> Table:
         ]
         for (verdict, reason), same in cases.grouped(others, cause).items()
     ]
-    title = f"{count(len(others), 'case')} not shown to agree"
+    tally = Counter(record.verdict for record in others)
+    title = f"Other verdicts: {', '.join(f'{n:,} {verdict}' for verdict, n in tally.items())}"
     serious = any(r.is_problem or r.verdict == "unavailable" for r in others)
     return Table(title, ["Solver", "Verdict", "Cases", "Data", "Reason"], rows, folded=not serious)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from linbench.report.agreement import agreement_section
+from linbench.report.cases import outside_studies
 from linbench.report.costs import costs_section
 from linbench.report.findings import findings
 from linbench.report.gpu import gpu_section
@@ -41,7 +42,8 @@ class Page:
 
 def build_page(runs: Sequence[Run]) -> Page:
     run = merge_runs(runs)
-    sections = [
+    studies = [section for each in runs for section in study_sections(each)]
+    benchmarks = [
         sizes_section(run),
         gpu_section(run),
         agreement_section(run),
@@ -49,9 +51,9 @@ def build_page(runs: Sequence[Run]) -> Page:
         peers_section(run),
         ladder_section(run),
         costs_section(run),
-        *(section for each in runs for section in study_sections(each)),
-        method_section(run),
     ]
+    sections = benchmarks + studies if outside_studies(run.records) else studies + benchmarks
+    sections.append(method_section(run))
     sections = [
         replace(section, tables=[_tidied(table) for table in section.tables if table.rows])
         for section in sections

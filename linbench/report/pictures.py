@@ -28,7 +28,12 @@ THEME: Spec = {
         "domainColor": "#B8C0C8",
         "tickColor": "#B8C0C8",
     },
-    "legend": {"orient": "top", "labelFontSize": 12, "titleFontWeight": "normal", "offset": 8},
+    "legend": {
+        "orient": "top",
+        "labelFontSize": 12,
+        "titleFontWeight": "normal",
+        "layout": {"direction": "vertical", "margin": 4, "offset": 8},
+    },
     "title": {"anchor": "start", "fontSize": 13, "color": INK},
 }
 

@@ -52,16 +52,36 @@ def browse(tmp_path_factory):
     return browse
 
 
+def drawn_figures(page):
+    figures = re.findall(r"(?s)<figure.*?</figure>", page)
+    return [figure for figure in figures if re.search("role-mark[^>]*><(path|line|text) ", figure)]
+
+
+def chart_labels(page):
+    return {unescape(label) for label in re.findall(r"<text[^>]*>([^<]*)</text>", page)}
+
+
 def test_every_chart_draws_offline_and_names_stay_text(folder, browse):
     page, console = browse(folder / "report.html")
     assert console == []
-    figures = re.findall(r"(?s)<figure.*?</figure>", page)
-    assert len(figures) == len(list(folder.glob("charts/*.svg"))) >= 12
-    for figure in figures:
-        assert re.search(r"role-mark[^>]*><(path|line|text) ", figure)
-    labels = {unescape(label) for label in re.findall(r"<text[^>]*>([^<]*)</text>", page)}
-    assert {MARKUP, FORMULA, f"jax@{AWKWARD}"} <= labels
+    pictures = list(folder.glob("charts/*.svg"))
+    assert len(drawn_figures(page)) == page.count("<figure") == len(pictures) >= 12
+    assert {MARKUP, FORMULA, f"jax@{AWKWARD}"} <= chart_labels(page)
     assert page.count("<b>") == page.count("<li><b>")  # only the findings' leads are bold
+
+
+def test_a_study_draws_with_its_slider_and_the_users_columns(browse, tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_text(f"{MARKUP},{FORMULA}\n" + "".join(f"{x},{2 * x + x % 3}\n" for x in range(30)))
+    command = [sys.executable, "-c", "from linbench.cli import main; main()", "study", "watch"]
+    command += ["--data", data, "--target", FORMULA, "--backend", "numpy"]
+    subprocess.run([*command, "--out", tmp_path / "run"], check=True, capture_output=True)
+    page, console = browse(tmp_path / "run" / "report.html")
+    assert console == []
+    assert len(drawn_figures(page)) == page.count("<figure") > 0
+    assert 'type="range"' in page
+    assert {MARKUP, FORMULA} <= chart_labels(page)
+    assert "<b>" not in page
 
 
 def test_the_browser_check_can_fail(folder, browse, tmp_path):
@@ -70,7 +90,7 @@ def test_the_browser_check_can_fail(folder, browse, tmp_path):
     broken.write_text(page.replace('id="specs">', 'id="specs">!'), encoding="utf-8")
     page, console = browse(broken)
     assert "SyntaxError" in console[0]
-    assert "role-mark" not in page
+    assert drawn_figures(page) == []
 
 
 def test_the_csv_has_every_case_and_no_formula(folder, whole_run):
