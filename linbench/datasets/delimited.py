@@ -16,6 +16,8 @@ from linbench.datasets.regular import Irregular, read_regular
 from linbench.datasets.spelling import is_word
 from linbench.datasets.table import Table, text_columns
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def read_delimited(
     path: Path, target: str | None, separator: str | None, decimal: str | None, encoding: str | None
@@ -47,7 +49,9 @@ def _decode(data: bytes, encoding: str | None) -> str:
             return data.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not read this file: {error}") from None
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    # Windows-1252 decodes nearly any bytes, so the order ranks the matches, not how they look.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise ValueError("this is not UTF-8, UTF-16 or Windows-1252 text; name its --encoding")
     return str(match)

@@ -151,6 +151,7 @@ def test_other_cells_or_an_option_settle_a_doubt(read, content, options, first):
         ("área m² €", "cp1252", None),
         ("área m² €", "utf-8", None),
         ("面积 ✅§¤", "utf-8", None),
+        ("v٣v", "utf-8", None),
         ("面积", "utf-16", None),
         ("площадь", "cp1251", "cp1251"),
     ],
