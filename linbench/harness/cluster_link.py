@@ -28,10 +28,14 @@ def connect(address: str | None) -> Any:
         from distributed import Client
     except ImportError:
         raise ValueError("--cluster needs Dask: pip install 'linbench[cluster]'") from None
+    client = Client.__new__(Client)  # one that fails to start and is left open stalls the exit
     try:
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        Client.__init__(client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # its kind varies with the protocol and the TLS settings
+        with suppress(Exception):
+            client.close()
         raise ValueError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    return client
 
 
 class Roster:

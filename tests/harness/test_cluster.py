@@ -235,7 +235,7 @@ def test_a_group_that_keeps_losing_its_worker_fails(two_hosts, monkeypatch):
 
 
 def test_nothing_stays_behind_a_killed_client(two_hosts):
-    command = "run --data line --backend numpy --rounds 9000 --cluster".split()
+    command = ["run", "--data", "line", "--backend", "numpy", "--rounds", "9000", "--cluster"]
     client = subprocess.Popen(
         [
             sys.executable,
