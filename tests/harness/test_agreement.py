@@ -80,9 +80,9 @@ def test_divergence_like_the_reference_is_its_own_verdict():
 
 
 def test_a_loop_that_would_never_end_is_a_visible_skip():
-    data = generate(400, 300)
+    data = generate(700, 600)
     cases = linbench.check(data.X, data.y, "closed_form", backend="numpy").set_index("style")
-    assert cases.verdict["loop"] == "unavailable" and "300 features" in cases.reason["loop"]
+    assert cases.verdict["loop"] == "unavailable" and "600 features" in cases.reason["loop"]
     assert cases.verdict["tuned"] == "agree"
 
 
