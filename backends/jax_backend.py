@@ -86,6 +86,11 @@ class JaxBackend(Backend):
     def compile(self, kernel: Kernel) -> Kernel:
         return _jit(kernel)
 
+    def tile_rows(self, columns: int) -> int:
+        # XLA adds a narrow product's terms in order, and a compiled loop makes tiles cheap.
+        rows = super().tile_rows(columns)
+        return min(rows, max(2048, 4 * columns)) if self.device == "cpu" else rows
+
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:

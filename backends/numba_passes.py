@@ -92,6 +92,17 @@ def squared_errors(X: Host, y: Host, coefs: Host, intercepts: Host) -> Any:
     return (totals,)
 
 
+@vectorizing
+def length_powers(X: Host, y: Host, weights: Host) -> Any:
+    total = 0.0
+    for i in range(len(X)):
+        length = 0.0
+        for j in range(len(weights)):
+            length += X[i, j] * X[i, j] * weights[j]
+        total += length**4
+    return (total,)
+
+
 def sliced_gradient(
     X: Host, y: Host, weights: Host, intercept: Host, rounders: Host, y_rounders: Host, _: Host
 ) -> Any:

@@ -77,7 +77,7 @@ class BackendContract:
         eps = float(np.finfo(dtype).eps)
         expected = LeastSquares(X, y, intercept, eps).parameters
         assert_allclose(np.append(fit.coef, fit.intercept), expected, rtol=100 * eps)
-        assert (fit.coef.dtype, fit.rank, fit.status) == (dtype, 3, "solved")
+        assert (fit.coef.dtype.name, fit.rank, fit.status) == (dtype, 3, "solved")
 
     def test_dependent_columns_share_their_weight(self, closed_style: str) -> None:
         X, _ = problem()

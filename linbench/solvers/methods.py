@@ -76,7 +76,9 @@ class SGD:
         size = self.rows_per_batch(n_rows)
         steps = max(2000, 50 * n_features)  # the default rate shrinks with the feature count
         # The last epoch's rate is 1/epochs of the first, which must quiet a small batch's noise.
-        return max(5, math.ceil(160 / size), math.ceil(steps / math.ceil(n_rows / size)))
+        # An adaptive rule's rate has further to fall.
+        least = 5 if self.optimizer in ("sgd", "momentum") else 20
+        return max(least, math.ceil(160 / size), math.ceil(steps / math.ceil(n_rows / size)))
 
     def orders(self, n_rows: int, n_features: int = 0) -> Iterator[Host]:
         """Each epoch's row order."""
@@ -87,7 +89,8 @@ class SGD:
     def batches(self, n_rows: int, n_features: int = 0) -> Iterator[Host]:
         """Every step's row indices, through all epochs.
 
-        `n_features` matters only with `epochs=None` and more than 40 features.
+        `n_features` matters only with `epochs=None` and more than 40 features. With
+        `lr=None` too, a fit adds epochs to these where outlying rows hold its rate down.
         """
         size = self.rows_per_batch(n_rows)
         for order in self.orders(n_rows, n_features):

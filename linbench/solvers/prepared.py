@@ -40,6 +40,13 @@ class Prepared:
         return float(squares.sum()) / self.rows + self.intercept
 
     @cached_property
+    def longest_row(self) -> float:
+        """A bound on the rows' squared lengths: their 4-norm, which tiles can add up."""
+        weights = self.ops.floats(np.full(self.features, 1 / (self.trace or 1.0)))
+        (powers,) = self.ops.sum_tiles(length_powers, self.X, self.y, weights)
+        return float(powers.item() ** 0.25 * self.trace + self.intercept)
+
+    @cached_property
     def loss_at_zero(self) -> float:
         return float((self.y * self.y).sum()) / (2 * self.rows)
 
@@ -88,6 +95,12 @@ def squared_errors(X: Array, y: Array, coefs: Array, intercepts: Array) -> Any:
     residuals -= y
     residuals *= residuals
     return (residuals.sum(1),)
+
+
+def length_powers(X: Array, y: Array, weights: Array) -> Any:
+    lengths = (X * X) @ weights
+    lengths *= lengths
+    return (lengths @ lengths,)
 
 
 def gradient_sums(X: Array, y: Array, coef: Array, intercept: Array) -> Any:

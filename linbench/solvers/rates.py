@@ -7,24 +7,45 @@ import math
 import numpy as np
 
 from linbench.solvers.backend import Host
+from linbench.solvers.methods import SGD
 from linbench.solvers.prepared import Prepared
 from linbench.solvers.rules import MOMENTUM, Rule
 
 # An adaptive rule's step does not shrink with the gradient: its rate is a share of the target's
 # size, and must fall further for the parameters to settle.
 ADAPTIVE_SHARES = {Rule.adagrad: 0.5, Rule.rmsprop: 0.01, Rule.adam: 0.02}
-ADAPTIVE_FINAL_RATE = 1e-4
+ADAPTIVE_FINAL_RATES = {Rule.adagrad: 0.03, Rule.rmsprop: 1e-4, Rule.adam: 1e-4}
+# Where outlying rows hold the rate down, epochs are added until the steps' rates sum to this.
+LEAST_TRAVEL, MOST_EPOCHS = 25, 200
 HESSIAN_FEATURES = 2000
 
 
-def default_rate(data: Prepared, rule: Rule, epoch: int, epochs: int) -> float:
-    """The rate for epoch 0, 1, ... of `epochs`."""
-    trace, remaining = data.trace or 1.0, 1 - epoch / epochs
+def default_rate(data: Prepared, method: SGD, progress: float) -> float:
+    """The rate once `progress`, from 0 to 1, of the epochs have run."""
+    rule = Rule[method.optimizer]
     if rule in ADAPTIVE_SHARES:
-        size = math.sqrt(2 * data.loss_at_zero * (data.features + data.intercept) / trace) or 1.0
-        final = 1.0 if rule == Rule.adagrad else ADAPTIVE_FINAL_RATE
-        return float(ADAPTIVE_SHARES[rule] * size * remaining * final ** ((epoch / epochs) ** 3))
-    return remaining / trace * (1 - MOMENTUM if rule == Rule.momentum else 1)
+        parameters = data.features + data.intercept
+        size = math.sqrt(2 * data.loss_at_zero * parameters / (data.trace or 1.0)) or 1.0
+        rate = ADAPTIVE_SHARES[rule] * size * ADAPTIVE_FINAL_RATES[rule] ** (progress**3)
+    else:
+        rate = (1 - MOMENTUM if rule == Rule.momentum else 1) / _curvature(data, method)
+    return float(rate * (1 - progress))
+
+
+def planned_epochs(data: Prepared, method: SGD) -> int:
+    epochs = method.epoch_count(data.rows, data.features)
+    if method.lr or method.epochs or Rule[method.optimizer] in ADAPTIVE_SHARES:
+        return epochs
+    if (curvature := _curvature(data, method)) <= data.trace:
+        return epochs
+    mean_square = (data.trace or 1.0) / (data.features + data.intercept)
+    travel = data.rows / method.rows_per_batch(data.rows) * mean_square / curvature / 2
+    return max(epochs, math.ceil(min(MOST_EPOCHS, LEAST_TRAVEL / travel)))
+
+
+def _curvature(data: Prepared, method: SGD) -> float:
+    """A typical batch's, or that of a batch with an outlier or a rare category, if greater."""
+    return max(data.trace, data.longest_row / method.rows_per_batch(data.rows)) or 1.0
 
 
 def stable_rate(data: Prepared, rule: Rule, batch_size: int, start_loss: float) -> float:

@@ -12,7 +12,7 @@ from linbench.solvers.backend import Array, Backend, Host
 from linbench.solvers.inputs import require_finite_problem
 from linbench.solvers.methods import SGD
 from linbench.solvers.prepared import Prepared
-from linbench.solvers.rates import avoidable_share, default_rate, stable_rate
+from linbench.solvers.rates import avoidable_share, default_rate, planned_epochs, stable_rate
 from linbench.solvers.result import DivergenceError, Fit
 from linbench.solvers.rules import Rule
 from linbench.solvers.runners import LoopRunner, Runner, Runners, Training, VectorizedRunner
@@ -69,15 +69,15 @@ def _descend(
     """The path (only its end without history), the losses known so far, epochs run and status."""
     size = method.rows_per_batch(data.rows)
     whole = data.rows - data.rows % size
-    epochs = method.epoch_count(data.rows, data.features)
-    ordering = replace(method, shuffle=False) if size == data.rows else method
-    orders = ordering.orders(data.rows, data.features)
+    epochs = planned_epochs(data, method)
+    ordering = replace(method, epochs=epochs, shuffle=method.shuffle and size < data.rows)
+    orders = ordering.orders(data.rows)
     if ordering.shuffle and epochs > 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
         orders = ahead(orders)
     path: list[Host] = []
     losses: list[float] = []
     for epoch, order in enumerate(orders, 1):
-        rate = method.lr or default_rate(data, runner.training.rule, epoch - 1, epochs)
+        rate = method.lr or default_rate(data, method, (epoch - 0.5) / epochs)
         runner.run(order[:whole].reshape(-1, size), rate)
         if whole < data.rows:
             # At the default rate a row counts the same in a short batch, which could else undo

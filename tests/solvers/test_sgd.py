@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linbench
 from linbench import SGD, DivergenceError, FitWarning
 from linbench.datasets import builtin
+from linbench.datasets.dataset import Dataset
 from linbench.solvers.registry import registration
 from linbench.solvers.rules import Rule
 
@@ -147,6 +148,20 @@ def test_a_constant_column_is_left_alone(fit):
 def test_the_defaults_land_at_the_optimum(name, optimizer):
     # 3,201 rows end on a batch of one.
     data = builtin.generate(3201, 30) if name == "short" else builtin.BUILT_IN[name]()
+    result = linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
+    assert loss(result, data) < 1.01 * loss(linbench.fit(data.X, data.y), data)
+
+
+@pytest.mark.filterwarnings("error::linbench.FitWarning")
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_the_defaults_cope_with_a_rare_category_and_a_large_mean(optimizer):
+    data = builtin.generate(20_000, 4, noise=0.3)
+    X = np.column_stack([data.X, np.arange(20_000) == 77])
+    data = Dataset("rare", X, data.y + 1000 + 20 * X[:, -1], tuple("abcde"))
+    if optimizer in ("adagrad", "rmsprop"):  # these cannot fit a weight that one row decides
+        with pytest.warns(FitWarning, match="did not converge"):
+            linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
+        return
     result = linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
     assert loss(result, data) < 1.01 * loss(linbench.fit(data.X, data.y), data)
 
