@@ -61,9 +61,7 @@ def prepare(job: Job) -> Call:
     """A file's solver as a worker's call, on data of its own that is copied off the clock."""
     train = _load(job.options["file"], job.options["function"])
     X, y = job.X.copy(), job.y.copy()
-
-    def changed() -> bool:
-        return not (np.array_equal(X, job.X) and np.array_equal(y, job.y))
+    changes_input = False
 
     def timed() -> Fit:
         if changes_input:
@@ -73,10 +71,9 @@ def prepare(job: Job) -> Call:
     def checked() -> Fit:
         nonlocal changes_input
         fit = call(train, X, y, job.method, job.options.get("steps"))
-        changes_input = changed()
+        changes_input = not (np.array_equal(X, job.X) and np.array_equal(y, job.y))
         return replace(fit, deviation=Deviation(COPY_NOTE)) if changes_input else fit
 
-    changes_input = False
     return Call(timed, checked)
 
 

@@ -51,21 +51,25 @@ def check_solver(
         _ = own.expected  # bad input is the caller's error, and must not count against the solver
         problems = [own, probe(own)]
     with open_solver(solver, settings) as opened:
-        cases: list[tuple[Record, Trial | None]] = []
-        for problem in problems:
-            cases.insert(0, _check(opened, problem))
-            if cases[0][1] is None:
-                break
-        wrong = [(r, trial) for r, trial in cases if trial and r.verdict == "disagree"]
-        if wrong:
-            diagnosis = _diagnose(opened, wrong[0][1], probed=wrong[0][1].problem is problems[-1])
-            for record, _trial in wrong:
-                record.reason += f"\n{diagnosis}"
-                record.tags = record.tags | {"mistake": diagnosis.name}
-    records = [record for record, _trial in cases]
-    if records[0].verdict == "disagree" and records[-1].verdict == "agree":
-        records[-1].note = "this data hides the fault that the probe shows"
-    return records
+        cases = [_check(opened, problems[0])]
+        if cases[0][1] and len(problems) > 1:
+            cases.insert(0, _check(opened, problems[1]))
+        (probed, probe_trial), (own_record, own_trial) = cases[0], cases[-1]
+        wrong = [each for each, _ in cases if each.verdict == "disagree"]
+        if wrong and probe_trial and own_trial:
+            on_probe = probed.verdict == "disagree"
+            diagnosis = _diagnose(opened, probe_trial if on_probe else own_trial, on_probe)
+            for each in wrong:
+                each.reason += f"\n{diagnosis}"
+                each.tags = each.tags | {"mistake": diagnosis.name}
+    if probed.verdict == "disagree" and own_record.verdict == "agree":
+        own_record.note = "this data hides the fault that the probe shows"
+    if own_trial and not probe_trial:
+        probed.reason += (
+            f"\nIt ran on {own_record.dataset}, but not on the probe, which has {probed.rows} "
+            "rows. Take every size from X and method."
+        )
+    return [each for each, _ in cases]
 
 
 def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
@@ -78,8 +82,8 @@ def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
         problem = own_problem(data, method_name, settings.dtype)
         probed, timed = (_exact_for(user, each) for each in (probe(problem), problem))
         timed = timed.with_data(name=f"{data.name}, standardized")
-        groups += [replace(_group(probed, user), rounds=0), _group(timed, user, *settings.series)]
-        groups[-1] = replace(groups[-1], suite="race")
+        groups.append(replace(_group(probed, user), rounds=0))
+        groups.append(replace(_group(timed, user, *settings.series), suite="race"))
     return groups
 
 

@@ -99,7 +99,7 @@ def probe(like: Problem, rows: int = ROWS, batch_size: int = BATCH, seed: int = 
     if isinstance(method, SGD):
         method = replace(
             method,
-            lr=power_of_two(0.5 / (features + 1)),
+            lr=power_of_two(0.5 / (max(features, FEATURES) + 1)),
             batch_size=method.batch_size and batch_size,
             epochs=EPOCHS,
             seed=method.seed + seed,

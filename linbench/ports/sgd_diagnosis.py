@@ -13,8 +13,16 @@ import numpy as np
 from linbench.ports.diagnosis import Diagnosis, reproduced, tolerance_of, uses_float32
 from linbench.ports.matching import Match, Mistake, Search, Trial
 from linbench.ports.parting import first_parting
-from linbench.ports.problems import Problem, probe, start_of
-from linbench.ports.sgd_mistakes import KNOWN, OWN_ORDER, RATE_FACTOR, START, intercept_mistake
+from linbench.ports.problems import BATCH, Problem, probe, start_of
+from linbench.ports.sgd_mistakes import (
+    CONSTANT_DIVISOR,
+    KNOWN,
+    MSE,
+    OWN_ORDER,
+    RATE_FACTOR,
+    START,
+    intercept_mistake,
+)
 from linbench.ports.sgd_replay import Habits, replay
 from linbench.ports.solver import Solver
 
@@ -58,7 +66,9 @@ class _Lab:
         second = probe(self.first, rows=11, batch_size=4, seed=1)
         trials = [self.trial(self.first), self.trial(_slower(second, 2))]
         single = uses_float32(self.solver, trials[0])
-        known = [*known, replace(RATE_FACTOR, value=self._rough_factor())]
+        factor = self._rough_factor()
+        known = [*known, replace(RATE_FACTOR, value=factor)]
+        known.append(replace(CONSTANT_DIVISOR, value=BATCH / (factor or 1)))
         if match := _search(trials, single).explain(known):
             return reproduced(match, trials, single)
         return self._explain_shuffled(known, single) if self.first.sgd.batch_size else None
@@ -75,19 +85,21 @@ class _Lab:
         """Explain it on full batches, where order is idle; then find the order that it took."""
         trials = [self.trial(_slower(probe(self.first, rows, rows), 8 // rows)) for rows in (8, 4)]
         match = _search(trials, single).explain(known)
-        if match is None:
-            return None
+        # Rows drawn with replacement upset even a full batch.
+        others = [match] if match else [Match(()), Match((MSE,))]
         for seed in range(ORDER_TRIALS):  # its order may be ours by chance
             problem = probe(self.first, ORDER_ROWS, 1, seed).with_method(epochs=ORDER_EPOCHS)
             given = tuple(int(row) for (row,) in problem.sgd.batches(ORDER_ROWS))
             trial = self.trial(problem)
-            visited, error = _closest_order(trial, match)
+            error, visited, rest = min(
+                ((*_closest_order(trial, each), each) for each in others), key=lambda x: x[0]
+            )
             if not error <= tolerance_of([trial], single):
                 return None
             if visited != given:
                 cause = OWN_ORDER.cause.format(visited=list(visited), given=list(given))
-                mistakes = (replace(OWN_ORDER, cause=cause), *match.mistakes)
-                return reproduced(Match(mistakes, max(error, match.error)), trials, single)
+                mistakes = (replace(OWN_ORDER, cause=cause), *rest.mistakes)
+                return reproduced(Match(mistakes, error), [trial], single)
         return None
 
 
@@ -97,15 +109,15 @@ def _own_start(solver: Solver, problem: Problem) -> tuple[Mistake, ...]:
     returned, start = solver.parameters(idle), start_of(problem.sgd, problem.features)
     if not np.isfinite(returned).all() or np.allclose(returned, start, rtol=1e-6, atol=1e-12):
         return ()
-    if start.any() and np.array_equal(
-        returned, solver.parameters(idle.with_method(lr=problem.sgd.lr))
-    ):  # it ignores the rate, and so has left its start
-        return ()
+    if start.any() and returned.any():
+        at_full_rate = solver.parameters(idle.with_method(lr=problem.sgd.lr))
+        if np.array_equal(returned, at_full_rate):  # it ignores the rate, so has left its start
+            return ()
     shown = np.array2string(returned, precision=3, threshold=6, separator=", ")
     return (replace(START, cause=START.cause.format(returned=shown)),)
 
 
-def _closest_order(trial: Trial, match: Match) -> tuple[tuple[int, ...], float]:
+def _closest_order(trial: Trial, match: Match) -> tuple[float, tuple[int, ...]]:
     """Of all sequences of rows, drawn with replacement or without, the one that fits best."""
 
     def error(rows: tuple[int, ...]) -> float:
@@ -114,7 +126,7 @@ def _closest_order(trial: Trial, match: Match) -> tuple[tuple[int, ...], float]:
         return float(np.linalg.norm(misfit) / (np.linalg.norm(trial.parameters) or 1))
 
     rows = min(product(range(ORDER_ROWS), repeat=ORDER_ROWS * ORDER_EPOCHS), key=error)
-    return rows, error(rows)
+    return error(rows), rows
 
 
 def _search(trials: Sequence[Trial], single: bool) -> Search:

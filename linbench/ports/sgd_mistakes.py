@@ -45,7 +45,8 @@ START = Mistake(
 FROM_BATCHES = "take each step's rows from method.batches(len(X))"
 OWN_ORDER = Mistake(
     "shuffling",
-    "it does its own shuffling: it visited rows {visited} where method.batches gives {given}",
+    "it does its own shuffling: given three rows and batches of one, "
+    "it visited rows {visited} where method.batches gives {given}",
     FROM_BATCHES,
 )
 RATE_FACTOR = Mistake(
@@ -56,13 +57,23 @@ RATE_FACTOR = Mistake(
     value=1.0,
 )
 
+CONSTANT_DIVISOR = Mistake(
+    "nominal batch size",
+    "it divides every batch's summed gradient by a constant {value:.6g}, whatever its length",
+    "divide by len(batch), as in trainer.step(len(batch))",
+    {"divisor": "constant", "factor": 1.0, "rate": None},
+    free="constant",
+)
+MSE = Mistake(
+    "mse",
+    "its gradients are too large by a factor of 2, as when the loss is MSE, not half MSE",
+    "halve the loss (MSELoss and mse_loss have no 1/2), or use method.lr / 2",
+    {"loss_factor": 2.0, "factor": 1.0},
+)
+
+# A habit at its usual value keeps a mistake from being paired with another that it absorbs.
 KNOWN = (
-    Mistake(
-        "mse",
-        "it descends MSE, not half MSE, so each step is too long by a factor of 2",
-        "halve the loss (MSELoss and mse_loss have no 1/2), or use method.lr / 2",
-        {"factor": 2.0},
-    ),
+    MSE,
     Mistake(
         "wrong sign",
         "it steps up the gradient: its rate has a factor of -1",
@@ -135,7 +146,11 @@ KNOWN = (
         "its gradients accumulate: they are %s",
         "call zero_grad() before every backward(); in gluon, leave grad_req at 'write'",
         "zeroed",
-        {"never": "never zeroed", "every epoch": "zeroed only once an epoch"},
+        {
+            "never": "never zeroed",
+            "never, as sums": "never zeroed, and averaged only at the step",
+            "every epoch": "zeroed only once an epoch",
+        },
     ),
     *_forms(
         "sequential update",
@@ -165,6 +180,13 @@ KNOWN = (
         FROM_BATCHES,
         "order",
         {"file": "it keeps the rows in order", "first": "every epoch repeats the first's order"},
+    ),
+    *_forms(
+        "batches ignored",
+        "it steps on all the rows at once, %s",
+        FROM_BATCHES,
+        "all_rows",
+        {"per epoch": "once an epoch", "per step": "once for each batch"},
     ),
     Mistake(
         "repeated epochs",

@@ -18,11 +18,14 @@ ONE_BY_ONE_FEATURES = 32  # a gradient per coefficient is too slow to replay bey
 class Habits:
     factor: float = 1.0  # on the rate
     rate: float | None = None  # in place of the method's
+    loss_factor: float = 1.0
     divisor: str = "length"
+    constant: float = 1.0  # what the divisor "constant" is
     last_batch: str = "kept"
     order: str = "given"
     batches: tuple[tuple[int, ...], ...] | None = None  # in place of the method's
     repeat_epochs: bool = False
+    all_rows: str = ""  # "per epoch" or "per step": how often it steps on the whole data instead
     zeroed: str = "every step"
     update: str = "together"
     broadcast: bool = False
@@ -53,15 +56,17 @@ def path(problem: Problem, habits: Habits) -> Iterator[Host]:
         chosen, targets, length = X[batch], y[batch], len(batch) + blank
         if habits.broadcast:  # each prediction meets every target
             targets = targets.mean()
-        inner, outer = _divisors(habits.divisor, length, size, rows)
+        inner, outer = _divisors(habits, length, size, rows)
         scale = _single(1 / outer) if habits.rounded == "all" else 1 / outer
         if habits.zeroed == "every step" or habits.zeroed == "every epoch" and opens_epoch:
             held = np.zeros(features + 1)
+        # gluon accumulates sums, and divides the total; PyTorch accumulates means.
+        early, late = (1, scale) if habits.zeroed == "never, as sums" else (scale, 1)
         for part in _parts(habits.update, features):
             residuals = (chosen @ w[:-1] + w[-1] - targets) / inner
             level = (residuals.sum() + blank * w[-1] / inner) * fits_intercept
-            held[part] += np.append(residuals @ chosen, level)[part]
-            gradient = held * scale + decay * w / (length if habits.decayed == "per row" else 1)
+            held[part] += np.append(residuals @ chosen, level)[part] * early * habits.loss_factor
+            gradient = held * late + decay * w / (length if habits.decayed == "per row" else 1)
             if method.clip:
                 gradient *= method.clip / max(method.clip, float(np.linalg.norm(gradient)))
             if rule == Rule.momentum and habits.rounded == "all":
@@ -87,7 +92,7 @@ def _batches(problem: Problem, habits: Habits) -> Iterator[tuple[Host, bool]]:
         yield from ((np.array(batch), False) for batch in habits.batches)
         return
     method, rows = problem.sgd, len(problem.data.y)
-    size = method.batch_size or rows
+    size = rows if habits.all_rows == "per epoch" else method.batch_size or rows
     orders = list(
         (replace(method, shuffle=False) if habits.order == "file" else method).orders(rows)
     )
@@ -109,19 +114,20 @@ def _batches(problem: Problem, habits: Habits) -> Iterator[tuple[Host, bool]]:
                     "row 0": np.zeros(1, int),
                 }
                 batch = np.append(batch, np.resize(fillers[habits.last_batch], missing))
-            yield batch, start == 0
+            yield order if habits.all_rows else batch, start == 0
 
 
-def _divisors(habit: str, length: int, size: int, rows: int) -> tuple[int, int]:
+def _divisors(habits: Habits, length: int, size: int, rows: int) -> tuple[int, float]:
     """What the loss divides its sum by, and what the optimizer then divides the gradient by."""
     return {
         "length": (1, length),
         "none": (1, 1),
         "nominal": (1, size),
         "rows": (1, rows),
+        "constant": (1, habits.constant or np.nan),
         "twice": (length, length),
         "length and nominal": (length, size),
-    }[habit]
+    }[habits.divisor]
 
 
 def _parts(habit: str, features: int) -> list[slice]:
