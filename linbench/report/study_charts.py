@@ -17,6 +17,10 @@ Plot = dict[str, Any]
 # Paul Tol's muted colours: safe for colour-blind readers, and none is a backend's.
 LABEL_COLOURS = ("#332288", "#999933", "#882255", "#44AA99", "#88CCEE")
 DOTTED_UP_TO = 16  # points on a line
+NUMBER_LABEL = (
+    "datum.value > 5e-4 && datum.value < 5e4 ? format(datum.value, ',~r')"
+    " : replace(format(datum.value, '~e'), '+', '')"
+)
 DEEPEST = 1e-30  # how far below its top a logarithmic axis reaches
 
 
@@ -92,12 +96,11 @@ def _curves(plot: Plot) -> Spec:
         for _, *values in line["points"]
         for value in values
     ]
-    top = min(max(known), plot["top"] or math.inf)
+    top = min(max(known), plot["top"] or math.inf) or 1.0  # a perfect fit has only zeros
     lowest = top * DEEPEST
     bottom = min(value for value in (*known, plot["floor"] or top, top) if value > lowest)
-    y = vega.log_axis("y", plot["y"], [bottom, top, plot["floor"] or top], "~g")
-    if not 1e-4 < bottom <= top < 1e5:
-        y["axis"]["format"] = "~e"
+    y = vega.log_axis("y", plot["y"], [bottom, top, plot["floor"] or top])
+    y["axis"]["labelExpr"] = NUMBER_LABEL
 
     def placed(value: float | None) -> float:
         return min(max(math.inf if value is None else value, bottom), top * 1e6)
@@ -105,7 +108,7 @@ def _curves(plot: Plot) -> Spec:
     def text(value: float | None) -> str:
         return "overflow" if value is None else format_number(value)
 
-    points = [
+    points: list[Spec] = [
         {"line": line["label"], "x": x, "y": placed(value), "value": text(value)}
         | {"last": x == line["points"][-1][0]}
         | (
@@ -190,7 +193,8 @@ def _fits(plot: Plot) -> Spec:
         },
     }
     mark = {"type": "line", "clip": True}
-    spec: Spec = {"data": {"values": points}, "resolve": {"scale": {"color": "independent"}}}
+    apart = {"scale": {"color": "independent", "shape": "independent"}}
+    spec: Spec = {"data": {"values": points}, "resolve": apart}
     if not plot["slider"]:
         colour = _colour([line["label"] for line in plot["lines"]])
         return spec | {"layer": [scatter, {"mark": mark, "encoding": axes | {"color": colour}}]}

@@ -117,7 +117,7 @@ def _trials(name: str, data: Dataset | None) -> list[Trial]:
         data = spaced_rows(data, STUDIES[name].most_rows)
         if len(data.y) < FEWEST_ROWS or not (np.ptp(data.y) and np.ptp(data.X, axis=0).any()):
             raise ValueError(
-                f"a study needs at least {FEWEST_ROWS} rows, over which the target and a feature vary"
+                f"a study needs {FEWEST_ROWS} or more rows, and a target and a feature that vary"
             )
     return list(STUDIES[name].trials(data))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from linbench.datasets.dataset import Dataset
 from linbench.datasets.preparation import spaced_rows
 from linbench.harness.record import Record
 from linbench.harness.reference_sgd import replay
-from linbench.report.cases import grouped
 from linbench.report.model import Table
 from linbench.report.ranking import against, time_of
 from linbench.report.units import count, format_seconds, format_shape
@@ -97,23 +96,20 @@ def _turning_point(pairs: list[Pair]) -> str:
             break
         wins += 1
     closed, sgd = pairs[-1]
-    widest = f"{against(sgd, closed)} at {sgd.features:,}"
-    start = f"from {count(pairs[-wins][0].features, 'feature')}" if wins else "not at the widest"
-    return f"{sgd.series} {start} ({widest})"
+    start = f"from {count(pairs[-wins][0].features, 'feature')}" if wins else "no turning point"
+    return f"{sgd.series} {start} ({against(sgd, closed)} at {sgd.features:,})"
 
 
 def _read(outcomes: list[Outcome]) -> Summary:
     races = by_tag(outcomes, "features")
     pairs = [pair for solved, descended in races.values() for pair in _pairs(solved, descended)]
-    by_series = {
-        series: [pair for pair in pairs if pair[0].series == series]
-        for series in grouped((closed for closed, _ in pairs), lambda r: r.series)
-    }
+    names = dict.fromkeys(closed.series for closed, _ in pairs)
+    by_series = {name: [pair for pair in pairs if pair[0].series == name] for name in names}
     goal = f"within {EXCESS:.0%} of the closed form's loss"
     findings = []
     if pairs:
         turns = "; ".join(map(_turning_point, by_series.values()))
-        findings.append(f"SGD comes {goal} clearly sooner on: {turns}.")
+        findings.append(f"Where SGD, run until it is {goal}, is clearly the sooner: {turns}.")
         findings.append("SGD's rate and epochs were searched for beforehand, which is not timed.")
     if missed := [f"{each['features']:,}" for each in having(outcomes, reached=False)]:
         findings.append(
@@ -134,7 +130,7 @@ def _read(outcomes: list[Outcome]) -> Summary:
     ]
     ratios = {
         series: {
-            sgd.features: Spread(*vars(time_of(closed).over(time_of(sgd))).values())
+            sgd.features: Spread(*astuple(time_of(closed).over(time_of(sgd))))
             for closed, sgd in own
         }
         for series, own in by_series.items()
@@ -159,7 +155,7 @@ def _read(outcomes: list[Outcome]) -> Summary:
 CROSSOVER = Study(
     "Where the closed form stops paying",
     "the closed form's cost grows with the square and cube of the feature count, and X'X is "
-    "singular with more features than rows, so with many features SGD reaches the same loss sooner.",
+    "singular with more features than rows, so past some width SGD reaches its loss sooner.",
     _trials,
     _read,
     most_rows=ROWS,

@@ -18,6 +18,7 @@ from linbench.studies.problems import curvature, least_loss, loss_at_zero, round
 from linbench.studies.study import Outcome, Study, Summary, Trial, figure
 
 LINE_RATES = (0.02, 0.058, 0.06, 0.2, 1.0)  # the textbook's, and one each side of the limit
+SCALE_EPOCHS = 300
 WIDE_RANGE = 10_000
 MOST_COLUMNS = 4
 
@@ -93,7 +94,7 @@ def _scales(data: Dataset | None) -> Iterator[Trial]:
     narrow, wide = (_spanning(data or line(), top) for top in (1, WIDE_RANGE))
     limit = min(rate_limit(narrow), rate_limit(wide, standardize=True))
     rate = rounded(limit / 2) if data else 0.2
-    plain = SGD(rate, None, 500, standardize=False)
+    plain = SGD(rate, None, SCALE_EPOCHS, standardize=False)
     # A clipped step then moves the predictions by no more than the size of the target.
     clip = rounded(math.sqrt(loss_at_zero(wide) / curvature(wide)) / rate, 1)
     yield Trial(narrow, plain, {"case": "[0, 1]"})
@@ -118,7 +119,13 @@ def _read_scales(outcomes: list[Outcome]) -> Summary:
     ]
     return Summary(
         findings,
-        [Table(f"500 epochs at rate {narrow.sgd.lr:g}", ["Case", "Rate limit", "Outcome"], rows)],
+        [
+            Table(
+                f"{SCALE_EPOCHS} epochs at rate {narrow.sgd.lr:g}",
+                ["Case", "Rate limit", "Outcome"],
+                rows,
+            )
+        ],
         [
             loss_curves(
                 "One rate on two scales",

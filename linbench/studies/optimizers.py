@@ -51,9 +51,9 @@ def _read(outcomes: list[Outcome]) -> Summary:
         for optimizer, runs in by_tag(scaled, "optimizer").items():
             spreads = {rate: loss_spreads(seeds) for rate, seeds in by_tag(runs, "rate").items()}
             rate, best[optimizer] = min(spreads.items(), key=lambda each: each[1][-1].median)
-            tried = ", ".join(f"{each:g}" for each in spreads)
+            tried = ", ".join(map(figure, spreads))
             rows.append(
-                [f"{scaling} scaled", optimizer, tried, f"{rate:g}", str(best[optimizer][-1])]
+                [f"{scaling} scaled", optimizer, tried, figure(rate), str(best[optimizer][-1])]
             )
         order = sorted(best, key=lambda optimizer: best[optimizer][-1].median)
         losses = ", ".join(f"{name} {figure(best[name][-1].median)}" for name in order)
@@ -61,7 +61,7 @@ def _read(outcomes: list[Outcome]) -> Summary:
             f"On {scaling} scaled data the median losses after {EPOCHS} epochs are: {losses}. "
             f"The least possible is {figure(floor)}."
         )
-        title = f"Each optimizer at its best rate, on {scaling} scaled data"
+        title = f"Each optimizer at its best rate: {scaling} scaled data"
         caption = {
             "well": plots.BANDS,
             "badly": f"The same data, with its features stretched by up to {STRETCH} times.",

@@ -15,7 +15,8 @@ from linbench.studies.study import Spread
 Plot = dict[str, Any]
 Curve = Mapping[Any, float | Spread]  # by x
 
-MOST_EPOCHS = 60
+LINEAR_EPOCHS = 60  # a longer run has a logarithmic axis
+WHOLE_EPOCHS = 300  # a longer run is drawn from a sample of its epochs
 MOST_POINTS = 200
 HEADROOM = 100  # how far above the starting loss a diverging curve is followed
 BANDS = "Lines are medians over seeds, and bands run from 5% to 95%."
@@ -63,14 +64,14 @@ def loss_curves(
     floor: float | None = None,
     caption: str = "",
 ) -> Plot:
-    """Losses from epoch 0. A long run is shown at logarithmic intervals."""
+    """Losses from epoch 0, with `floor` as the least possible."""
     starts = [each[0].high if isinstance(each[0], Spread) else each[0] for each in losses.values()]
-    long = max(map(len, losses.values())) > MOST_EPOCHS + 1
+    long = max(map(len, losses.values())) > LINEAR_EPOCHS + 1
 
     def thinned(values: Sequence[float | Spread]) -> Curve:
-        if not long:
+        if len(values) <= WHOLE_EPOCHS + 1:
             return dict(enumerate(values))
-        epochs = np.geomspace(1, len(values) - 1, MOST_EPOCHS).round().astype(int).tolist()
+        epochs = np.geomspace(1, len(values) - 1, LINEAR_EPOCHS).round().astype(int).tolist()
         return {epoch: values[epoch] for epoch in (0, *epochs)}
 
     return curves(
@@ -82,7 +83,7 @@ def loss_curves(
         legend=legend,
         floor=floor,
         top=HEADROOM * max(starts),
-        caption=caption,
+        caption=f"{caption} {'The dashed line is the least possible loss.' * bool(floor)}".strip(),
     )
 
 
@@ -118,9 +119,9 @@ def fits(
     }
 
 
-def style_times(title: str) -> Plot:
+def style_times(title: str, remark: str) -> Plot:
     """The time of each backend and style, which is drawn from the study's cases."""
-    return {"kind": "styles", "title": title, "caption": "Medians with 95% intervals."}
+    return {"kind": "styles", "title": title, "caption": f"Medians and 95% intervals. {remark}"}
 
 
 def _short(values: Iterable[float], figures: int = 4) -> list[float | None]:

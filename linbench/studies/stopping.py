@@ -62,9 +62,8 @@ def _read(outcomes: list[Outcome]) -> Summary:
     *rules, crawling, overshooting = outcomes
     data = rules[0].trial.data
     findings = [
-        f"At rate {rules[0].sgd.lr:g} the first coefficient goes {_first_values(rules[2])}. Descent "
-        + "; ".join(f"{_stop(each)} with {_rule(each.sgd)}" for each in rules)
-        + ".",
+        f"At rate {rules[0].sgd.lr:g} the first coefficient goes {_first_values(rules[2])}.",
+        f"Descent {'; '.join(f'{_stop(each)} with {_rule(each.sgd)}' for each in rules)}.",
         *(
             f"Rate {each.sgd.lr:g} goes {_first_values(each)}, and {_stop(each)}."
             for each in (crawling, overshooting)

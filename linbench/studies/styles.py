@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from linbench.datasets.builtin import generate, plane
@@ -31,7 +31,7 @@ def _trainings(data: Dataset | None) -> Iterator[Trial]:
     yield Trial(data or plane(), method, {}, (BASELINE, "autograd", "module", "tuned"), ROUNDS)
 
 
-def _read(work: str, priced: Sequence[tuple[str, str]], outcomes: list[Outcome]) -> Summary:
+def _read(work: str, priced: dict[str, str], remark: str, outcomes: list[Outcome]) -> Summary:
     (outcome,) = outcomes
     timed = [record for record in outcome.records if record.seconds]
     baselines = {record.series: record for record in timed if record.style == BASELINE}
@@ -45,7 +45,7 @@ def _read(work: str, priced: Sequence[tuple[str, str]], outcomes: list[Outcome])
         f"{name} against vectorized code: "
         + ", ".join(f"{record.series} {prices[record.key]}" for record in by_style[style])
         + "."
-        for style, name in priced
+        for style, name in priced.items()
         if style in by_style
     ]
     rows = [
@@ -62,7 +62,7 @@ def _read(work: str, priced: Sequence[tuple[str, str]], outcomes: list[Outcome])
     return Summary(
         findings or ["No backend was timed in both of the styles that this study compares."],
         [Table(title, ["Backend", "Style", "Time", "95% interval", "Against vectorized"], rows)],
-        [style_times(title)] if timed else [],
+        [style_times(title, remark)] if timed else [],
     )
 
 
@@ -71,17 +71,23 @@ LOOP = Study(
     "adding two vectors of 1,000 elements one element at a time is 200 times slower than adding "
     "them at once (0.163 s against 0.99 ms in MXNet, by a clock that never waited for the result).",
     _additions,
-    partial(_read, "Adding two vectors of {} elements", [("loop", "A Python loop")]),
+    partial(
+        _read,
+        "Adding two vectors of {} elements",
+        {"loop": "A Python loop"},
+        "The clock stops only when the sum exists.",
+    ),
     most_rows=1000,
 )
 CONVENIENCE = Study(
     "The price of convenience",
-    "autograd doubles the time of training (0.196 s against 0.096 s with a hand gradient, in MXNet).",
+    "autograd doubles the time of training in MXNet (0.196 s against 0.096 s by hand).",
     _trainings,
     partial(
         _read,
         "3 epochs over {} rows in batches of 10",
-        [("autograd", "Autograd"), ("module", "The high-level API")],
+        {"autograd": "Autograd", "module": "The high-level API"},
+        "JAX compiles its autograd and module steps, and runs its vectorized code call by call.",
     ),
     most_rows=1000,
 )

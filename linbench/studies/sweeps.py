@@ -18,7 +18,7 @@ from linbench.studies import plots
 from linbench.studies.problems import curvature, least_loss, rounded, standardized
 from linbench.studies.study import Outcome, Study, Summary, Trial, by_tag, figure, loss_spreads
 
-SEEDS = 20
+SEEDS = 21  # so that the median, 5% and 95% each fall on a seed
 EPOCHS = 3
 BATCH = 10
 PLANE_CURVATURE = 1 + 3 / BATCH  # of two standard normal features and the intercept
@@ -109,10 +109,12 @@ def _read(name: str, quoted: dict[float, str], outcomes: list[Outcome]) -> Summa
     if failures := [f"{value:g} ({seeds} of {SEEDS})" for value, seeds in lost.items() if seeds]:
         findings.append(f"Seeds diverged at {name} {listing(failures)}.")
 
-    shown = list(swept)[:: 1 + len(swept) // 7]
+    # Where only some seeds diverge, the band would cover every other curve.
+    shown = [value for value in swept if lost[value] in (0, SEEDS)] or list(swept)
+    shown = shown[:: 1 + len(shown) // 6]
     charts = [
         plots.loss_curves(
-            f"Loss by epoch, for each {name}",
+            f"Loss by epoch and {name}",
             {f"{value:g}": spreads[value] for value in shown},
             name,
             floor,

@@ -9,18 +9,18 @@ import numpy as np
 
 from linbench.datasets.builtin import line
 from linbench.datasets.dataset import Dataset
-from linbench.datasets.preparation import hold_out
+from linbench.datasets.preparation import hold_out, spaced_rows
 from linbench.report.model import Table
-from linbench.solvers.backend import Host
 from linbench.solvers.methods import SGD, ClosedForm
 from linbench.studies import plots
 from linbench.studies.problems import least_loss, loss, strongest_feature
-from linbench.studies.study import Outcome, Study, Summary, Trial, by_tag, figure, having
+from linbench.studies.study import Outcome, Study, Summary, Trial, by_tag, figure
 
 RATES = (0.03, 0.15, 0.5, 2.1)  # one standardized feature is stable below 2, whatever the data
 WATCHED_RATE = 0.15
 EPOCHS = 30
-OUTLIER_RANGES = 3  # how far the outlier is moved, in ranges of the target
+OUTLIER_ROWS = 20  # among many rows, the drag of one is too small to see
+OUTLIER_RANGES = 1.5  # how far the outlier is moved, in ranges of the target
 
 
 def _trials(data: Dataset | None) -> Iterator[Trial]:
@@ -29,32 +29,45 @@ def _trials(data: Dataset | None) -> Iterator[Trial]:
     split = replace(split, name=f"{whole.name}, training rows")
     for rate in RATES:
         yield Trial(split, SGD(rate, None, EPOCHS), {"rate": rate})
-    x, y = split.X[:, 0], split.y.copy()
+    few = replace(spaced_rows(split, OUTLIER_ROWS), name=f"{whole.name}, a few rows")
+    x, y = few.X[:, 0], few.y.copy()
     against_the_slope = -1 if (x - x.mean()) @ y > 0 else 1
-    y[x.argmax()] += against_the_slope * OUTLIER_RANGES * np.ptp(y)
-    yield Trial(split, ClosedForm(), {"outlier": False})
-    yield Trial(replace(split, name=f"{whole.name}, outlier", y=y), ClosedForm(), {"outlier": True})
+    y[x.argmax()] += against_the_slope * OUTLIER_RANGES * np.ptp(whole.y)
+    yield Trial(few, ClosedForm(), {"outlier": False})
+    yield Trial(replace(few, name=f"{whole.name}, outlier", y=y), ClosedForm(), {"outlier": True})
+
+
+def _drag(clean: Outcome, dragged: Outcome) -> tuple[str, plots.Plot]:
+    data, before, after = dragged.trial.data, clean.lead.parameters, dragged.lead.parameters
+    outlier, ends = data.y != clean.trial.data.y, np.array([data.X.min(), data.X.max()])
+    finding = (
+        f"One outlier among {len(data.y)} rows drags the slope from {figure(before[0])} to "
+        f"{figure(after[0])}."
+    )
+    return finding, plots.fits(
+        "One outlier drags the line",
+        replace(data, X=data.X[~outlier], y=data.y[~outlier]),
+        ends,
+        {"before": np.polyval(before, ends), "with the outlier": np.polyval(after, ends)},
+        marked=("outlier", data.X[outlier, 0], data.y[outlier]),
+    )
 
 
 def _read(outcomes: list[Outcome]) -> Summary:
     descents = {rate: seeds[0] for rate, seeds in by_tag(outcomes, "rate").items()}
-    (clean,), (dragged,) = (having(outcomes, outlier=outlier) for outlier in (False, True))
-    watched, data = descents[WATCHED_RATE], clean.trial.data
+    watched = descents[WATCHED_RATE]
+    data = watched.trial.data
     assert data.held_out
     path = np.array([[0, 0], *watched.lead.path], float)
     held_out = [loss(*data.held_out, parameters) for parameters in path]
     ends = np.array([data.X.min(), data.X.max()])
-    outlier = dragged.trial.data.y != data.y
-
-    def drawn(parameters: Host | list[float]) -> Host:
-        return np.polyval(parameters, ends)
+    drag, drag_chart = _drag(*outcomes[-2:])
 
     findings = [
         f"In {EPOCHS} epochs at rate {WATCHED_RATE}, with {data.features[0]} as the only feature, "
         f"training loss goes from {figure(watched.losses[0])} to {figure(watched.losses[-1])} and "
         f"held-out loss from {figure(held_out[0])} to {figure(held_out[-1])}.",
-        f"One outlier among {len(data.y):,} rows drags the slope from "
-        f"{figure(clean.lead.parameters[0])} to {figure(dragged.lead.parameters[0])}.",
+        drag,
     ]
     rows = [
         [str(epoch), *map(figure, (*path[epoch], watched.losses[epoch], held_out[epoch]))]
@@ -70,16 +83,10 @@ def _read(outcomes: list[Outcome]) -> Summary:
             "The line, epoch by epoch",
             data,
             ends,
-            {str(epoch): drawn(parameters) for epoch, parameters in enumerate(path)},
+            {str(epoch): np.polyval(parameters, ends) for epoch, parameters in enumerate(path)},
             slider="epoch",
         ),
-        plots.fits(
-            "One outlier drags the line",
-            replace(data, X=data.X[~outlier], y=data.y[~outlier]),
-            ends,
-            {"without it": drawn(clean.lead.parameters), "with it": drawn(dragged.lead.parameters)},
-            marked=("outlier", data.X[outlier, 0], dragged.trial.data.y[outlier]),
-        ),
+        drag_chart,
     ]
     return Summary(findings, [Table(f"Descent at rate {WATCHED_RATE}", columns, rows)], charts)
 
