@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from linbench.datasets.dataset import Dataset
-from linbench.datasets.names import listed, pick, pick_columns
+from linbench.datasets.names import listed, pick
 from linbench.datasets.spelling import looks_numeric
 
 if TYPE_CHECKING:
     from linbench.datasets.table import Table
-
-__all__ = ["pick_columns", "read_file"]
 
 _FORMATS = {
     ".parquet": "Parquet",

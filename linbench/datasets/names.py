@@ -13,8 +13,15 @@ def fold(name: str) -> str:
 
 
 def pick_columns(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """The data's own spelling of each wanted name, in the order asked and without repeats."""
-    return list(dict.fromkeys(pick(names, name) for name in wanted))
+    """The data's own spelling of each wanted name, in the order asked and without repeats.
+
+    Commas separate names, unless a column's own name has them.
+    """
+    known = set(map(fold, names))
+    parts = [
+        part for text in wanted for part in ([text] if fold(text) in known else text.split(","))
+    ]
+    return list(dict.fromkeys(pick(names, part) for part in parts))
 
 
 def pick(names: Sequence[str], wanted: str, kind: str = "column") -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from linbench.datasets.builtin import BUILT_IN, generate
 from linbench.datasets.dataset import Dataset
+from linbench.datasets.names import pick, pick_columns
 from linbench.datasets.preparation import hold_out, polynomial
 
 GENERATOR_OPTIONS = ("rows", "features", "noise", "condition", "rank", "seed")
@@ -61,10 +62,8 @@ class Source:
         )
 
     def _choose_columns(self, data: Dataset) -> Dataset:
-        from linbench.datasets.files import pick_columns
-
         names, table = [*data.features, data.target], np.column_stack([data.X, data.y])
-        (target,) = pick_columns(names, [self.target or data.target])
+        target = pick(names, self.target or data.target)
         left_out = [target, *pick_columns(names, self.drop)]
         kept = [
             name for name in pick_columns(names, self.features) or names if name not in left_out

@@ -3,6 +3,7 @@ import pytest
 
 import linbench
 from linbench.datasets.builtin import BUILT_IN, generate
+from linbench.datasets.names import pick_columns
 from linbench.datasets.preparation import hold_out, polynomial
 from linbench.datasets.source import Source
 
@@ -51,3 +52,7 @@ def test_polynomial_features_are_named_products():
 def test_columns_of_a_built_in_set_can_be_chosen():
     data = Source("housing", target="AGE", drop=("price",)).load()
     assert (data.features, data.target, data.y[0]) == (("area",), "age", 31)
+
+
+def test_commas_separate_names_unless_a_name_has_them():
+    assert pick_columns(["a", "b", "c, d"], ["B, a", "c, d"]) == ["b", "a", "c, d"]
