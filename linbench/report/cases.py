@@ -32,6 +32,12 @@ def without_peers(records: Iterable[Record]) -> list[Record]:
     return [record for record in records if record.style != "peer"]
 
 
+def in_main_dtype(records: list[Record]) -> list[Record]:
+    """For sentences, which would else double: float64 alone on a host that ran both."""
+    hosts = {record.host for record in records if record.dtype == "float64"}
+    return [r for r in records if r.dtype == "float64" or r.host not in hosts]
+
+
 def in_order(records: Iterable[Record]) -> list[Record]:
     """By backend, then from the plainest style to the fastest."""
     records = list(records)

@@ -47,7 +47,7 @@ def compile_findings(run: Run) -> list[str]:
     namer = cases.Namer(run.records)
     pairs = [
         (record, baseline)
-        for group in comparable(cases.in_order(run.records))
+        for group in comparable(cases.in_order(cases.in_main_dtype(ranked(run.records))))
         for record in group
         if record.backend in COMPILING_BACKENDS and record.style == "tuned" and record.first_seconds
         if (baseline := _uncompiled(record, group))

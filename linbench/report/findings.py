@@ -10,7 +10,7 @@ from linbench.report.ladder import composed_steps_findings, ladder_findings
 from linbench.report.merge import merge_runs
 from linbench.report.peers import peer_findings
 from linbench.report.race import race_findings
-from linbench.report.sizes import size_findings
+from linbench.report.sizes import environment_findings, size_findings
 from linbench.report.verdict import incomplete_notices, verdict_line
 from linbench.runs.run import Run
 
@@ -18,6 +18,7 @@ __all__ = ["findings", "verdict_line"]
 
 TOPICS = (
     size_findings,
+    environment_findings,
     gpu_findings,
     race_findings,
     peer_findings,

@@ -60,11 +60,16 @@ def _threshold(duels: list[Duel], with_transfer: bool) -> str:
 
 def gpu_findings(run: Run) -> list[str]:
     namer = cases.Namer(run.records)
-    return [
-        f"GPU, {namer.method(duels[0].gpu)}: with the data on the device it "
-        f"{_threshold(duels, False)}; with transfer it {_threshold(duels, True)}."
-        for duels in _duels(run.records)
-    ]
+    sentences = []
+    for duels in _duels(cases.in_main_dtype(contenders(run.records))):
+        without, including = _threshold(duels, False), _threshold(duels, True)
+        told = (
+            f"it {without}, with or without transfer"
+            if without == including
+            else f"with the data on the device it {without}; with transfer it {including}"
+        )
+        sentences.append(f"GPU, {namer.method(duels[0].gpu)}: {told}.")
+    return sentences
 
 
 def _outcome(speed_up: Estimate | None) -> str:

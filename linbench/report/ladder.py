@@ -5,7 +5,7 @@ from __future__ import annotations
 from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
-from linbench.report.ranking import against, comparable, ratio_range, time_of
+from linbench.report.ranking import against, comparable, ranked, ratio_range, time_of
 from linbench.report.units import count, format_ratio, format_seconds, listing
 from linbench.report.vega import POINT, interval, log_axis, series_marks, tooltip
 from linbench.runs.run import Run
@@ -62,7 +62,7 @@ def ladder_findings(run: Run) -> list[str]:
 
 
 def composed_steps_findings(run: Run) -> list[str]:
-    composed = [r for r in cases.outside_studies(run.records) if "composed steps" in r.techniques]
+    composed = [r for r in ranked(run.records) if "composed steps" in r.techniques]
     uses = [
         f"{series} (up to {count(max(record.features for record in same), 'feature')})"
         for series, same in cases.grouped(cases.in_order(composed), lambda r: r.series).items()

@@ -16,6 +16,7 @@ HEIGHT = 300
 HALF_WIDTH, FULL_WIDTH = 410, 820  # of pictures: GitHub shows two halves side by side
 THEME: Spec = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
+    "mark": {"aria": False},  # a description on every point would double a picture's size
     "view": {"stroke": None},
     "axis": {
         "labelColor": INK,
@@ -38,14 +39,19 @@ THEME: Spec = {
 }
 
 
-def _portable(value: Any) -> Any:
-    """JSON has no NaN, and SVG no control characters."""
+def _portable(value: Any, is_title: bool = False) -> Any:
+    """JSON has no NaN, and SVG no control characters.
+
+    Vega-Lite pastes titles into expressions and escapes only their quotes, so a backslash in a
+    column's name would end the string there. A look-alike takes its place.
+    """
     if isinstance(value, dict):
-        return {key: _portable(item) for key, item in value.items()}
+        return {key: _portable(item, key == "title") for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_portable(item) for item in value]
+        return [_portable(item, is_title) for item in value]
     if isinstance(value, str):
-        return re.sub(r"[\x00-\x1f]", " ", value)
+        text = re.sub(r"[\x00-\x1f\u2028\u2029]", " ", value)
+        return text.replace("\\", "\N{SET MINUS}") if is_title else text
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

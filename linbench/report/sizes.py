@@ -5,7 +5,7 @@ from __future__ import annotations
 from linbench.harness.record import Record
 from linbench.report import cases
 from linbench.report.model import Chart, Section, Table
-from linbench.report.ranking import Podium, comparable, median, ranked
+from linbench.report.ranking import Podium, against, comparable, median, ranked
 from linbench.report.units import MISSING, count, format_ratio, format_seconds, listing
 from linbench.report.vega import (
     POINT,
@@ -41,13 +41,28 @@ def podiums(records: list[Record]) -> list[list[Podium]]:
 def size_findings(run: Run) -> list[str]:
     namer = cases.Namer(run.records)
     sentences = []
-    for panel in podiums(run.records):
+    for panel in podiums(cases.in_main_dtype(contenders(run.records))):
         contested = [podium for podium in panel if len(podium.leaders + podium.behind) > 1]
         spans = _spans(contested)
         if spans:
             told = "; ".join(_span(span, namer) for span in spans)
             sentences.append(f"Fastest {namer.method(panel[0].best)}: {told}.")
     return sentences
+
+
+def environment_findings(run: Run) -> list[str]:
+    """Each `--env` against the same backend in the default one, at the largest size."""
+    namer = cases.Namer(run.records)
+    told: dict[str, list[str]] = {}
+    for panel in podiums(cases.in_main_dtype(contenders(run.records))):
+        group = cases.in_order(panel[-1].leaders + panel[-1].behind)
+        for same in cases.grouped(group, lambda r: (r.backend, r.device)).values():
+            first, *others = sorted(same, key=lambda r: r.env)
+            for other in others:
+                work = cases.joined(namer.method(other), namer.data(other))
+                pair = f"{other.series} against {first.series}"
+                told.setdefault(pair, []).append(f"{against(other, first)} ({work})")
+    return [f"{pair}: {'; '.join(outcomes)}." for pair, outcomes in told.items()]
 
 
 def _leaders(*span: Podium) -> list[str]:

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from linbench.report.model import Chart
+from linbench.report.pictures import to_svg
 from linbench.report.render import markdown_text
 from linbench.report.write import write_report
 
@@ -118,6 +120,14 @@ def test_markdown_text_is_never_syntax(text):
     html = MarkdownIt().enable("strikethrough").render(markdown_text(text))
     assert html.count("<") == 2
     assert unescape(html) == f"<p>{text}</p>\n"
+
+
+@pytest.mark.parametrize("title", ["a\\", 'a\\"b', "a\u2028b", "a\nb", AWKWARD])
+def test_an_axis_title_is_never_an_expression(title):
+    x = {"field": "x", "type": "quantitative", "title": title}
+    spec = {"data": {"values": [{"x": 1}]}, "mark": "point", "encoding": {"x": x, "tooltip": [x]}}
+    shown = " ".join(title.split()).replace("\\", "\N{SET MINUS}")
+    assert shown in chart_labels(to_svg(Chart("A chart", spec)))
 
 
 def test_a_rebuild_replaces_its_own_charts_only(tmp_path, record, run_of):

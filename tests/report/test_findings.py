@@ -95,7 +95,10 @@ def test_two_runs_on_one_host_are_not_compared(record, run_of):
 
 def test_environments_are_series_of_their_own(record, run_of):
     run = run_of([record("jax", 3), record("jax", 1, env="old")])
-    assert findings([run]) == ["Fastest closed form: jax@old at 1,000 × 20, by 3×."]
+    assert findings([run]) == [
+        "Fastest closed form: jax@old at 1,000 × 20, by 3×.",
+        "jax@old against jax: 3× faster (closed form, 1,000 × 20).",
+    ]
 
 
 def test_prices_of_the_styles(record, run_of):
