@@ -1,4 +1,4 @@
-"""The thread count of the BLAS under NumPy, which is global and so is changed under a lock."""
+"""Getting the most from the BLAS under NumPy."""
 
 from __future__ import annotations
 
@@ -10,7 +10,9 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = RLock()
+from linbench.solvers.backend import Host
+
+_lock = RLock()  # the thread count is global
 
 
 @cache
@@ -25,6 +27,17 @@ def one_blas_thread() -> Iterator[int]:
         allowed = max((library.num_threads for library in _libraries().lib_controllers), default=1)
         with _libraries().limit(limits=1):
             yield allowed
+
+
+def symmetric_product(Z: Host) -> Host:
+    """Z'Z. BLAS is slow on a few columns, so such rows are first laid four to a line."""
+    rows, width = Z.shape
+    if width >= 12 or rows < 1024 or rows % 4 or not Z.flags.c_contiguous:
+        product: Host = Z.T.dot(Z)
+        return product
+    lines = Z.reshape(-1, 4 * width)
+    product = lines.T.dot(lines).reshape(4, width, 4, width).trace(axis1=0, axis2=2)
+    return product
 
 
 def for_factoring(size: int) -> AbstractContextManager[Any]:

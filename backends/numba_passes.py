@@ -12,6 +12,8 @@ from numba.extending import register_jitable
 from linbench.solvers.backend import Host, Kernel
 from linbench.solvers.refine import two_sum
 
+from .blas import symmetric_product
+
 register_jitable(two_sum)
 # Sums may be reordered, so that they vectorize; NaN and infinity must still propagate.
 vectorizing: Callable[[Kernel], Kernel] = njit(
@@ -34,7 +36,7 @@ def column_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
 def gram_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
     Z = np.empty(X.shape, X.dtype)
     rest = _sums(X, y, shift, y_shift, Z)[1:]
-    return Z.T @ Z, *rest  # compiled or not, a matrix product is the same call to BLAS
+    return symmetric_product(Z), *rest  # compiled or not, a matrix product is the same call to BLAS
 
 
 def rotated_sums(X: Host, y: Host, shift: Host | None, y_shift: Host, rotation: Host) -> Any:

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Result, add_up
+from linbench.solvers.columns import shifted
+from linbench.solvers.gram import gram_sums
 from linbench.solvers.runners import Runner, Training
 from linbench.solvers.threads import in_parallel
 from linbench.solvers.tuned import GatheredRunner
 
-from .blas import for_factoring, one_blas_thread
+from .blas import for_factoring, one_blas_thread, symmetric_product
 
+FOLD = 16  # rows that are laid end to end
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
 
 
@@ -45,6 +49,9 @@ class NumPyBackend(Backend):
         orthogonal, triangle = qr(matrix, mode="economic", check_finite=False)
         return orthogonal, triangle
 
+    def compile(self, kernel: Kernel) -> Kernel:
+        return _gram_sums if kernel is gram_sums else kernel
+
     def runner(self, style: str, training: Training) -> Runner | None:
         return InPlaceRunner(training) if style == "tuned" else None
 
@@ -66,6 +73,9 @@ class NumPyBackend(Backend):
 
         self.share(fill, len(X), X.nbytes)
         return result
+
+    def tile_rows(self, columns: int) -> int:
+        return -(-super().tile_rows(columns) // FOLD) * FOLD
 
     def tile(self, rows: Array, widen: bool) -> Array:
         """A block of rows as a kernel should get it."""
@@ -97,6 +107,20 @@ class NumPyBackend(Backend):
             shares = threads * max(1, min(4, most // threads))
             edges = [count * share // shares for share in range(shares + 1)]
             return in_parallel(lambda index: work(*edges[index : index + 2]), shares, threads)
+
+
+def _gram_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
+    """Uses `.dot`, since `@` keeps the interpreter lock when its result is small."""
+    rows, features = X.shape
+    if shift is not None and X.flags.c_contiguous and rows % FOLD == 0:
+        # Subtracting along long rows is faster than along short ones.
+        Z = (X.reshape(-1, FOLD * features) - shift[None].repeat(FOLD, 0).ravel()).reshape(X.shape)
+    else:
+        Z = shifted(X, shift)
+    if not Z.flags.forc:
+        Z = Z.copy("K")  # or else each product would make a copy of its own
+    target, ones = y - y_shift, np.ones(rows, X.dtype)
+    return symmetric_product(Z), target.dot(Z), ones.dot(Z), target.dot(target), target.sum()
 
 
 def _tiles(start: int, stop: int, size: int) -> Iterator[slice]:

@@ -126,7 +126,7 @@ class Backend(ABC):
 
     def tile_rows(self, columns: int) -> int:
         # Wide tiles are kept tall, so that adding up their square products stays a small cost.
-        rows = max(self.tile_bytes // (8 * columns), min(4 * columns, 4096))
+        rows = max(self.tile_bytes // (self.dtype.itemsize * columns), min(4 * columns, 4096))
         return min(rows, LONGEST_SUM) if self.device == "cpu" else rows
 
     def sum_tiles(
