@@ -11,8 +11,8 @@ from linbench.cli import options as shared
 
 
 def compare(
-    old: Annotated[Path, Argument(help="The baseline: a run's folder, or pytest's JSON.")],
-    new: Annotated[Path, Argument(help="The run to judge.")],
+    old: Annotated[Path, Argument(help="The baseline: a run, or a folder of repeats of one.")],
+    new: Annotated[Path, Argument(help="The run, or the repeats, to judge.")],
     threshold: Annotated[
         str, Option(metavar="SHARE", help="The slowdown to allow, as 10% or 0.1.")
     ] = "10%",
@@ -30,13 +30,12 @@ def compare(
 
     from linbench.cli import comparison as shown
     from linbench.cli.terminal import print_json
-    from linbench.runs.compare import compare_runs, parse_threshold
-    from linbench.runs.store import open_run
+    from linbench.runs.compare import compare_runs, open_repeats, parse_threshold
 
     if markdown and as_json:
         raise ValueError("choose --markdown or --json; --out FOLDER saves both")
     limit = parse_threshold(threshold)
-    comparison = compare_runs(open_run(old), open_run(new), limit)
+    comparison = compare_runs(open_repeats(old), open_repeats(new), limit)
     if out:
         out.mkdir(parents=True, exist_ok=True)
         (out / "comparison.md").write_text(shown.as_markdown(comparison), encoding="utf-8")

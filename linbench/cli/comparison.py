@@ -10,10 +10,10 @@ from typing import Any
 from linbench.cli.terminal import plain, print_table, results
 from linbench.harness.record import Record
 from linbench.report.model import Table
-from linbench.report.units import MISSING, count, format_digits, format_seconds, format_shape
+from linbench.report.units import MISSING, count, format_digits, format_seconds
 from linbench.runs.compare import Change, Comparison
 
-COLUMNS = ["outcome", "solver", "work", "old", "new", "ratio (interval)", "digits", "verdict"]
+COLUMNS = ["outcome", "case", "time", "ratio (interval)", "verdict, digits"]
 MARKDOWN_ROWS = 100  # a table's, since a comment on a pull request has a size limit
 
 
@@ -38,7 +38,9 @@ def sentences(comparison: Comparison) -> list[str]:
     else:
         said.append("No case was timed in both runs.")
     if any(change.outcome == "doubtful" for change in changes):
-        said.append("Noise could explain a doubtful change; repeat the runs to settle it.")
+        said.append(
+            "Noise could explain a doubtful change; compare folders of repeats to settle it."
+        )
     return said
 
 
@@ -122,15 +124,18 @@ def _outcome(change: Change) -> str:
 
 def _row(change: Change, with_host: bool) -> list[str]:
     case, ratio, sides = change.case, change.ratio, (change.old, change.new)
-    work = [case.method, case.dataset, format_shape(case.rows, case.features), case.suite]
-    work += [case.dtype] * (case.dtype != "float64") + [case.layout] * (case.layout != "C")
-    work += [f"{name}={tag}" for name, tag in case.tags.items() if not isinstance(tag, list | dict)]
+    words = [f"{case.series} {case.style}", case.method, case.dataset]
+    words += [count(case.rows, "row"), case.suite] + [case.host] * with_host
+    words += [case.dtype] * (case.dtype != "float64") + [case.layout] * (case.layout != "C")
+    words += [
+        f"{name}={tag}" for name, tag in case.tags.items() if not isinstance(tag, list | dict)
+    ]
+    times = (ratio.old_seconds, ratio.new_seconds) if ratio else [s and s.seconds for s in sides]
+    scores = [f"{side.verdict} {format_digits(side.digits)}" for side in sides if side]
     return [
         _outcome(change),
-        f"{case.series} {case.style}" + f" on {case.host}" * with_host,
-        ", ".join(work),
-        *(format_seconds(side and side.seconds) for side in sides),
-        f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.3g})" if ratio else MISSING,
-        " to ".join(dict.fromkeys(format_digits(side and side.digits) for side in sides)),
-        " to ".join(dict.fromkeys(side.verdict for side in sides if side)),
+        ", ".join(words),
+        " to ".join(map(format_seconds, times)),
+        f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})" if ratio else MISSING,
+        " to ".join(dict.fromkeys(score.removesuffix(f" {MISSING}") for score in scores)),
     ]

@@ -6,25 +6,20 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from linbench.harness.record import Record
 from linbench.runs.compare_setups import Difference, differences, same_machine
-from linbench.runs.compare_times import Ratio, Timing, ratio, timings
+from linbench.runs.compare_times import Pair, Ratio, ratios
 from linbench.runs.run import Run
+from linbench.runs.store import INFO, open_run
 
 THRESHOLD = 0.1
 DIGITS_WORTH_SHOWING = 1.0
+WRONG = ("disagree", "failed")
 ALARMS = ("lost agreement", "vanished", "slower")
-OUTCOMES = (
-    *ALARMS,
-    "doubtful",
-    "changed verdict",
-    "lost digits",
-    "faster",
-    "new",
-    "untimed",
-    "same",
-)
+FINDINGS = ("doubtful", "changed verdict", "lost digits", "faster", "new", "untimed")
+OUTCOMES = (*ALARMS, *FINDINGS, "same")
 
 
 @dataclass(frozen=True)
@@ -66,26 +61,64 @@ def parse_threshold(text: str) -> float:
     return value / 100 if percent else value
 
 
-def compare_runs(old: Run, new: Run, threshold: float = THRESHOLD) -> Comparison:
-    pairs = list(_pairs(old.records, new.records))
+def open_repeats(path: Path) -> list[Run]:
+    """One run, or the repeats in a folder that is no run itself."""
+    inside = [] if (path / INFO).exists() else sorted(path.glob(f"*/{INFO}"))
+    runs = [open_run(each) for each in inside or [path]]
+    cases = {(record.key, record.host) for record in runs[0].records}
+    hosts = sorted({(host, host) for _, host in cases})
+    for file, run in zip(inside[1:], runs[1:], strict=True):
+        if {(r.key, r.host) for r in run.records} != cases or differences(runs[0], run, hosts):
+            raise ValueError(
+                f"{file.parent} is no repeat of {inside[0].parent}: "
+                "their cases, machines or versions differ"
+            )
+    return runs
+
+
+def compare_runs(
+    old: Sequence[Run], new: Sequence[Run], threshold: float = THRESHOLD
+) -> Comparison:
+    """Each side is one run, or several repeats of it."""
+    (old_cases, old_timed), (new_cases, new_timed) = _combine(old), _combine(new)
+    pairs = list(_pairs(old_cases, new_cases))
     matched = [(before, after) for before, after in pairs if before and after]
     if all(before.verdict == after.verdict == "unavailable" for before, after in matched):
         raise ValueError(
             "the runs have no case in common; cases match when their data and settings do"
         )
-    times: dict[int, Timing] = timings(old.records) | timings(new.records)
-    timed = [(before, after) for before, after in matched if before.samples and after.samples]
     hosts = sorted({(before.host, after.host) for before, after in matched})
-    alike = {pair: same_machine(old, new, *pair) for pair in hosts}
-    ratios = {
-        id(before): ratio(
-            times[id(before)], times[id(after)], len(timed), alike[before.host, after.host]
+    alike = {pair: same_machine(old[0], new[0], *pair) for pair in hosts}
+    timed = {
+        _name(after): Pair(
+            old_timed[_name(before)], new_timed[_name(after)], alike[before.host, after.host]
         )
-        for before, after in timed
+        for before, after in matched
+        if before.samples and after.samples
     }
-    changes = [_change(before, after, ratios.get(id(before)), threshold) for before, after in pairs]
-    changes.sort(key=_gravity)
-    return Comparison(threshold, changes, differences(old, new, hosts))
+    found = dict(zip(timed, ratios(list(timed.values())), strict=True))
+    changes = [
+        _change(before, after, found.get(_name(after)) if after else None, threshold)
+        for before, after in pairs
+    ]
+    return Comparison(threshold, sorted(changes, key=_gravity), differences(old[0], new[0], hosts))
+
+
+def _name(record: Record) -> tuple[str, str]:
+    return record.key, record.host
+
+
+def _combine(runs: Sequence[Run]) -> tuple[list[Record], dict[tuple[str, str], list[Record]]]:
+    """Each case's worst repeat, which gives its verdict; and all its timed ones."""
+    repeats = defaultdict(list)
+    for run in runs:
+        for record in run.records:
+            repeats[_name(record)].append(record)
+    worst = [
+        max(records, key=lambda r: (r.verdict in WRONG, r.verdict != "agree"))
+        for records in repeats.values()
+    ]
+    return worst, {name: [r for r in records if r.samples] for name, records in repeats.items()}
 
 
 def _pairs(
@@ -119,9 +152,8 @@ def _change(old: Record | None, new: Record | None, times: Ratio | None, limit: 
 
 
 def _outcome(old: Record, new: Record, times: Ratio | None, limit: float) -> str:
-    wrong = ("disagree", "failed")
     if old.verdict != new.verdict and (
-        old.verdict == "agree" or new.verdict in wrong and old.verdict not in wrong
+        old.verdict == "agree" or new.verdict in WRONG and old.verdict not in WRONG
     ):
         return "lost agreement"
     if times and times.value > limit:

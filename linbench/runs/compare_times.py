@@ -1,72 +1,126 @@
-"""How much a case's time changed between two runs, and how much of that could be noise.
+"""How much each case's time changed between two sides, and how much of that could be noise.
 
-Everything is in logarithms of seconds. docs/comparing.md explains the rule and gives its record.
+A side is one run or several repeats. Levels and errors are in logarithms of seconds.
+docs/comparing.md explains the rule, and gives its record on real runs.
 """
 
 from __future__ import annotations
 
 import math
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist, fmean, median, quantiles
 
 from linbench.harness.record import Record
 
 FALSE_ALARMS = 0.05  # for a whole comparison, shared out among its cases
-RERUN_NOISE = 0.04  # between two runs whose own samples are steady
-DRIFT_ERROR = 0.3  # the share of the yardstick's change by which a case may follow it differently
+# Standard errors, set from recorded runs of unchanged code.
+RERUN_ERROR = 0.04  # between two runs whose own samples are steady
+SAMPLE_ERROR = 0.65  # a share of the samples' interquartile range
+REPEAT_ERROR = 0.3  # a share of the range of the faster repeats
+DRIFT_ERROR = 0.3  # a share of the yardstick's change, which no case follows exactly
+PLACEMENT_ERROR = 0.35  # of the shortest calls, by which cores and caches their threads get
+SHORT_SECONDS = 1e-3  # where half of that is left
 UNKNOWN_SPREAD = 0.25  # of fewer than three samples
 
 
 @dataclass(frozen=True)
-class Timing:
-    seconds: float
-    error: float  # the standard error of its logarithm
-    yardstick: float | None
+class Pair:
+    """One case's timed repeats on each side."""
+
+    old: Sequence[Record]
+    new: Sequence[Record]
+    same_machine: bool  # if not, the yardstick's change is no drift, but part of the answer
 
 
 @dataclass(frozen=True)
 class Ratio:
-    """New time over old, with the machine's drift taken out."""
+    """New time over old, divided by the machine's drift."""
 
     value: float
     low: float
     high: float
     drift: float
+    old_seconds: float
+    new_seconds: float
 
 
-def timings(records: Sequence[Record]) -> dict[int, Timing]:
-    """Of each timed record, by its `id`."""
-    timed = [record for record in records if record.samples]
-    mates = defaultdict(list)
-    for record in timed:
-        mates[record.host, record.group, record.series].append(_spread(record.samples))
-    return {
-        id(record): Timing(
-            statistics.median(record.samples),
-            max(
-                _spread(record.samples),
-                statistics.median(mates[record.host, record.group, record.series]),
-            ),
-            statistics.median(record.yardstick) if record.yardstick else None,
-        )
-        for record in timed
-    }
+@dataclass(frozen=True)
+class _Side:
+    level: float
+    error: float
+    pace: float | None  # the yardstick's level
 
 
-def ratio(old: Timing, new: Timing, cases: int, same_machine: bool) -> Ratio:
-    """Its interval holds together with those of all the `cases` that are compared."""
-    drift = math.log(new.yardstick / old.yardstick) if old.yardstick and new.yardstick else 0.0
-    removed = drift if same_machine else 0.0
-    change = math.log(new.seconds / old.seconds) - removed
-    error = math.hypot(old.error, new.error, RERUN_NOISE, DRIFT_ERROR * drift)
-    reach = error * statistics.NormalDist().inv_cdf(1 - FALSE_ALARMS / (2 * cases))
-    return Ratio(*map(math.exp, (change, change - reach, change + reach, removed)))
+@dataclass(frozen=True)
+class _Shift:
+    old: _Side
+    new: _Side
+    drift: float
+    error: float
+    placement: float
+
+    @property
+    def change(self) -> float:
+        return self.new.level - self.old.level - self.drift
 
 
-def _spread(samples: Sequence[float]) -> float:
-    if len(samples) < 3:
+def ratios(pairs: Sequence[Pair]) -> list[Ratio]:
+    """The intervals widen with the number of pairs, so that they all hold together."""
+    deviations = NormalDist().inv_cdf(1 - FALSE_ALARMS / (2 * max(1, len(pairs))))
+    shifts = [_shift(pair) for pair in pairs]
+    places = [(pair.new[0].host, pair.new[0].group, pair.new[0].series) for pair in pairs]
+    together = defaultdict(list)
+    for place, shift in zip(places, shifts, strict=True):
+        together[place].append(shift)
+    return [
+        _ratio(shift, [mate.change for mate in together[place] if mate is not shift], deviations)
+        for place, shift in zip(places, shifts, strict=True)
+    ]
+
+
+def _ratio(shift: _Shift, mates: Sequence[float], deviations: float) -> Ratio:
+    """Placement moves a worker's cases in the same rounds together, so `mates` set a limit on it."""
+    down = up = deviations * math.hypot(shift.error, shift.placement)
+    if mates:
+        down = min(down, deviations * shift.error + max(0, *mates))
+        up = min(up, deviations * shift.error - min(0, *mates))
+    change = shift.change
+    logs = change, change - down, change + up, shift.drift, shift.old.level, shift.new.level
+    return Ratio(*map(math.exp, logs))
+
+
+def _shift(pair: Pair) -> _Shift:
+    old, new = _side(pair.old), _side(pair.new)
+    drift = 0.0 if old.pace is None or new.pace is None else new.pace - old.pace
+    error = math.hypot(old.error, new.error, RERUN_ERROR, DRIFT_ERROR * drift)
+    shortness = 1 / (1 + math.exp(min(old.level, new.level)) / SHORT_SECONDS)
+    placement = PLACEMENT_ERROR * shortness / min(len(pair.old), len(pair.new))
+    return _Shift(old, new, drift if pair.same_machine else 0.0, error, placement)
+
+
+def _side(repeats: Sequence[Record]) -> _Side:
+    paced = all(record.yardstick for record in repeats)
+    paces = [math.log(median(record.yardstick)) if paced else 0.0 for record in repeats]
+    samples = [[math.log(seconds) for seconds in record.samples] for record in repeats]
+    levels = _faster_half(
+        [fmean(_faster_half(logs)) - pace for logs, pace in zip(samples, paces, strict=True)]
+    )
+    error = math.hypot(
+        SAMPLE_ERROR * median(map(_spread, samples)) / math.sqrt(len(repeats)),
+        REPEAT_ERROR * (levels[-1] - levels[0]),
+    )
+    return _Side(fmean(levels) + median(paces), error, median(paces) if paced else None)
+
+
+def _faster_half(logs: Sequence[float]) -> list[float]:
+    """Disturbances only add time, so the slower half says more of the machine than of the code."""
+    return sorted(logs)[: (len(logs) + 1) // 2]
+
+
+def _spread(logs: Sequence[float]) -> float:
+    if len(logs) < 3:
         return UNKNOWN_SPREAD
-    low, _, high = statistics.quantiles(map(math.log, samples), method="inclusive")
+    low, _, high = quantiles(logs, method="inclusive")
     return high - low
