@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import linbench
-from linbench.datasets.files import pick_columns, read_file
+from linbench.datasets.files import read_file
+from linbench.datasets.names import pick_columns
 
 CLEAN = "area,age,price\n1064.5,31,6100.5\n68,-21,6250\n74.25,19,780\n"
 SEMICOLONS = CLEAN.replace(",", ";")
