@@ -23,16 +23,20 @@ def standardize(X: Host, intercept: bool) -> tuple[Host, Host, Host]:
     Z, means = X.astype(float), np.zeros(X.shape[1])
     if intercept:  # from the first row, so that a constant column becomes exactly zero
         Z -= X[0]
-        drift = Z.mean(axis=0)
+        drift = _column_means(Z)
         Z -= drift
         means = X[0] + drift
     largest = np.abs(Z).max(axis=0)
     scales = np.ones(X.shape[1])
     varying = largest > 0
-    scales[varying] = largest[varying] * np.sqrt(
-        ((Z[:, varying] / largest[varying]) ** 2).mean(axis=0)
-    )
+    squares = _column_means((Z[:, varying] / largest[varying]) ** 2)
+    scales[varying] = largest[varying] * np.sqrt(squares)
     return Z / scales, means, scales
+
+
+def _column_means(table: Host) -> Host:
+    """A column at a time, as only then does NumPy sum pairwise; repeated values would drift."""
+    return np.array([column.mean() for column in table.T])
 
 
 @np.errstate(all="ignore")
