@@ -18,6 +18,7 @@ from linbench.studies.study import Outcome, Spread, Study, Summary, Trial, by_ta
 SEEDS = 11
 DEGREES = (1, 2, 3, 5, 7, 9, 12, 15)
 HELD_OUT = 0.2
+AS_GOOD = 1.05  # where the loss is flat, its very least falls on any degree by chance
 
 
 def _wave(seed: int) -> Dataset:
@@ -34,7 +35,7 @@ def _on_unit_interval(data: Dataset) -> Dataset:
     return replace(
         data,
         X=(data.X - middle) / reach,
-        features=(f"{data.features[0]}, scaled",),
+        features=(f"scaled {data.features[0]}",),
         held_out=((data.held_out[0] - middle) / reach, data.held_out[1]),
     )
 
@@ -67,19 +68,16 @@ def _read(outcomes: list[Outcome]) -> Summary:
         {degree: Spread.of(_losses(e)[part] for e in seeds) for degree, seeds in by_degree.items()}
         for part in (0, 1)
     )
-    best, last = min(held_out, key=lambda degree: held_out[degree].median), max(by_degree)
+    least, last = min(each.median for each in held_out.values()), max(by_degree)
+    best = min(degree for degree, each in held_out.items() if each.median <= AS_GOOD * least)
     data = outcomes[0].trial.data
     assert data.held_out
     findings = [
         f"From degree 1 to {last}, the median training loss goes from "
         f"{figure(training[1].median)} to {figure(training[last].median)}.",
-        f"The median held-out loss is lowest at degree {best} ({figure(held_out[best].median)}). "
-        + f"A straight line leaves {figure(held_out[1].median)}. " * (best > 1)
-        + (
-            f"By degree {last} it has risen to {figure(held_out[last].median)}."
-            if best < last
-            else "It has not turned up at these degrees."
-        ),
+        f"The median held-out loss is {figure(held_out[1].median)} for a straight line, and "
+        f"{figure(held_out[last].median)} at degree {last}. Its least is {figure(least)}, and "
+        f"degree {best} is the lowest that comes within {AS_GOOD - 1:.0%} of that.",
     ]
     table = Table(
         f"Loss by degree in {data.features[0]}: the median (5% to 95%) over {SEEDS} seeds",

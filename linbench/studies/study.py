@@ -98,8 +98,12 @@ class Spread:
     def of(cls, values: Iterable[float]) -> Spread:
         return cls(*np.quantile(list(values), (0.5, 0.05, 0.95), method="nearest").tolist())
 
+    @property
+    def interval(self) -> str:
+        return f"{figure(self.low)} to {figure(self.high)}"
+
     def __str__(self) -> str:
-        return f"{figure(self.median)} ({figure(self.low)} to {figure(self.high)})"
+        return f"{figure(self.median)} ({self.interval})"
 
 
 def figure(value: float) -> str:

@@ -82,19 +82,17 @@ def _read(name: str, quoted: dict[float, str], outcomes: list[Outcome]) -> Summa
     spreads = {value: loss_spreads(seeds) for value, seeds in swept.items()}
     lost = {value: sum(each.diverged for each in seeds) for value, seeds in swept.items()}
     floor = median(least_loss(each.trial.data) for each in next(iter(swept.values())))
-    own_data = not outcomes[0].sgd.standardize
-    rows = [
-        [f"{value:g}", *map(str, spreads[value][1:]), f"{lost[value]} of {SEEDS}"]
-        + [quoted[value] if own_data else ""]
-        for value in swept
-    ]
     epochs = [f"Epoch {epoch}" for epoch in range(1, EPOCHS + 1)]
-    columns = [name.capitalize(), *epochs, "Diverged", "Quoted"]
-    table = Table(
-        f"Loss by {name}: the median (5% to 95%) over {SEEDS} seeds",
-        columns[: None if own_data else -1],
-        [row[: None if own_data else -1] for row in rows],
-    )
+    medians = Table(f"Median loss over {SEEDS} seeds", [name.capitalize(), *epochs, "Diverged"], [])
+    ranges = Table("The spread over seeds, from 5% to 95%", medians.columns[:-1], [])
+    for value, (_, *after) in spreads.items():
+        figures = [figure(each.median) for each in after]
+        medians.rows.append([f"{value:g}", *figures, f"{lost[value]} of {SEEDS}"])
+        ranges.rows.append([f"{value:g}", *(each.interval for each in after)])
+    if not outcomes[0].sgd.standardize:  # the textbook's own data
+        medians.columns.append("Quoted")
+        for row, value in zip(medians.rows, swept, strict=True):
+            row.append(quoted[value])
 
     last = {value: spreads[value][-1].median for value in swept}
     best, worst = min(last, key=last.__getitem__), max(last, key=last.__getitem__)
@@ -130,7 +128,7 @@ def _read(name: str, quoted: dict[float, str], outcomes: list[Outcome]) -> Summa
             top=plots.HEADROOM * spreads[best][0].high,
         ),
     ]
-    return Summary(findings, [table], charts)
+    return Summary(findings, [medians, ranges], charts)
 
 
 RATES = Study(

@@ -92,7 +92,7 @@ def test_training_loss_falls_with_the_degree_while_held_out_loss_turns_up(study)
     )
     assert list(training.values()) == sorted(training.values(), reverse=True)
     best = min(held_out, key=held_out.get)
-    assert 3 <= best <= 7 and f"lowest at degree {best}" in done.text
+    assert 3 <= best <= 7 and f"degree {best} is the lowest" in done.text
     assert held_out[1] > 3 * held_out[best] and held_out[15] > 10 * held_out[best]
     assert {record.rows for record in done.records} == {24}  # of 30
 
