@@ -90,7 +90,7 @@ def as_markdown(comparison: Comparison) -> str:
 
 def as_json(comparison: Comparison) -> dict[str, Any]:
     def chosen(record: Record | None, fields: str) -> dict[str, Any] | None:
-        return record and {name: getattr(record, name) for name in fields.split()}
+        return {name: getattr(record, name) for name in fields.split()} if record else None
 
     case = "key suite dataset rows features method settings backend style env device dtype"
     result = "host verdict reason digits loss_digits seconds"
@@ -130,7 +130,9 @@ def _row(change: Change, with_host: bool) -> list[str]:
     words += [
         f"{name}={tag}" for name, tag in case.tags.items() if not isinstance(tag, list | dict)
     ]
-    times = (ratio.old_seconds, ratio.new_seconds) if ratio else [s and s.seconds for s in sides]
+    times = [side.seconds if side else None for side in sides]
+    if ratio:
+        times = [ratio.old_seconds, ratio.new_seconds]
     scores = [f"{side.verdict} {format_digits(side.digits)}" for side in sides if side]
     return [
         _outcome(change),

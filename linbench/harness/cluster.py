@@ -67,10 +67,11 @@ class Cluster:
 
     def survey(self, workers: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """Today's facts of those of these workers that still start on a machine of the cluster."""
-        found = []
+        found: list[dict[str, Any]] = []
         for host in sorted({worker["host"] for worker in workers} & set(self.hosts)):
             reply = _reply_of(self._line(host).attempt, Station.survey, workers)
-            found += reply.value or [] if isinstance(reply, Reply) else []
+            if isinstance(reply, Reply) and not reply.error:
+                found += reply.value
         return found
 
     def run(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from linbench.harness.record import Record
-from linbench.runs.compare_setups import Difference, differences, same_machine
+from linbench.runs.compare_setups import Difference, differences, one_core, same_machine
 from linbench.runs.compare_times import Pair, Ratio, ratios
 from linbench.runs.run import Run
 from linbench.runs.store import INFO, open_run
@@ -88,10 +88,13 @@ def compare_runs(
             "the runs have no case in common; cases match when their data and settings do"
         )
     hosts = sorted({(before.host, after.host) for before, after in matched})
-    alike = {pair: same_machine(old[0], new[0], *pair) for pair in hosts}
+    setups = {
+        pair: (one_core(old[0], new[0], *pair), same_machine(old[0], new[0], *pair))
+        for pair in hosts
+    }
     timed = {
         _name(after): Pair(
-            old_timed[_name(before)], new_timed[_name(after)], alike[before.host, after.host]
+            old_timed[_name(before)], new_timed[_name(after)], *setups[before.host, after.host]
         )
         for before, after in matched
         if before.samples and after.samples

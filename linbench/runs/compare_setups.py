@@ -42,6 +42,10 @@ def same_machine(old: Run, new: Run, old_host: str, new_host: str) -> bool:
     )
 
 
+def one_core(old: Run, new: Run, old_host: str, new_host: str) -> bool:
+    return _setup(old, old_host)[""].get("cores") == _setup(new, new_host)[""].get("cores") == 1
+
+
 def _setup(run: Run, host: str) -> dict[str, dict[str, Any]]:
     """The machine's facts under "", and each worker's under its name."""
     machine = dict(run.info.get("machines", {}).get(host, {}))
