@@ -8,6 +8,7 @@ from functools import cache
 from threading import RLock
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from linbench.solvers.backend import Host
@@ -33,11 +34,9 @@ def symmetric_product(Z: Host) -> Host:
     """Z'Z. BLAS is slow on a few columns, so such rows are first laid four to a line."""
     rows, width = Z.shape
     if width >= 12 or rows < 1024 or rows % 4 or not Z.flags.c_contiguous:
-        product: Host = Z.T.dot(Z)
-        return product
+        return np.asarray(Z.T.dot(Z))
     lines = Z.reshape(-1, 4 * width)
-    product = lines.T.dot(lines).reshape(4, width, 4, width).trace(axis1=0, axis2=2)
-    return product
+    return np.asarray(lines.T.dot(lines).reshape(4, width, 4, width).trace(axis1=0, axis2=2))
 
 
 def for_factoring(size: int) -> AbstractContextManager[Any]:

@@ -23,7 +23,7 @@ from linbench.solvers.rules import (
     clipped,
 )
 from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
-from linbench.solvers.tuned import GatheredRunner
+from linbench.solvers.tuned import GatheredRunner, keep_freed_tiles
 
 from .mxnet_array import Operand
 
@@ -34,6 +34,10 @@ SHARED_FROM_BYTES = 1 << 22
 class MXNetBackend(Backend):
     tile_bytes = 1 << 21
     step_flops = 4e5
+
+    def __init__(self, device: str, dtype: str) -> None:
+        super().__init__(device, dtype)
+        keep_freed_tiles()
 
     def array(self, values: Host) -> Array:
         if values.size > MAX_ELEMENTS:

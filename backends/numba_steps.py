@@ -58,20 +58,38 @@ _prefetch: Any = intrinsic(_emit_prefetch)
 
 
 @njit(inline="always")
+def _row(X: Host, y: Host, order: Host, position: int) -> Any:
+    """The index of a row, having asked for the start of a later one."""
+    ahead = order[min(position + ROWS_AHEAD, len(order) - 1)]
+    _prefetch(np.intp(y.ctypes.data) + ahead * y.itemsize)
+    for offset in range(0, min(X.strides[0], 1024) + 63, 64):
+        _prefetch(np.intp(X.ctypes.data) + ahead * X.strides[0] + offset)
+    return np.uintp(order[position])
+
+
+@njit(inline="always")
 def _sum_gradient(
     X: Host, y: Host, order: Host, start: int, size: int, weights: Host, sums: Host
 ) -> None:
     features = X.shape[1]
     for j in range(features):
         sums[j] = 0
-    total = X.dtype.type(0)
-    for position in range(start, start + size):
-        ahead = order[min(position + ROWS_AHEAD, len(order) - 1)]
-        _prefetch(np.intp(y.ctypes.data) + ahead * y.itemsize)
-        for offset in range(0, min(X.strides[0], 1024) + 63, 64):
-            _prefetch(np.intp(X.ctypes.data) + ahead * X.strides[0] + offset)
-        i = np.uintp(order[position])
-        residual = weights[features] - y[i]
+    bias, total, fours = weights[features], X.dtype.type(0), start + size - size % 4
+    for at in range(start, fours, 4):  # four streams draw more from memory than one does
+        a, b = _row(X, y, order, at), _row(X, y, order, at + 1)
+        c, d = _row(X, y, order, at + 2), _row(X, y, order, at + 3)
+        ra, rb, rc, rd = bias - y[a], bias - y[b], bias - y[c], bias - y[d]
+        for j in range(features):
+            ra += X[a, j] * weights[j]
+            rb += X[b, j] * weights[j]
+            rc += X[c, j] * weights[j]
+            rd += X[d, j] * weights[j]
+        for j in range(features):
+            sums[j] += ra * X[a, j] + rb * X[b, j] + rc * X[c, j] + rd * X[d, j]
+        total += ra + rb + rc + rd
+    for at in range(fours, start + size):
+        i = _row(X, y, order, at)
+        residual = bias - y[i]
         for j in range(features):
             residual += X[i, j] * weights[j]
         for j in range(features):

@@ -14,11 +14,11 @@ from linbench.solvers.columns import shifted
 from linbench.solvers.gram import gram_sums
 from linbench.solvers.rules import MOMENTUM, Rule, clipped
 from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
-from linbench.solvers.tuned import GatheredRunner
+from linbench.solvers.tuned import GatheredRunner, keep_freed_tiles
 
 from .blas import for_factoring
 
-STRIP_COLUMNS = 128
+STRIP_COLUMNS = 192
 
 
 class TorchBackend(Backend):
@@ -27,6 +27,7 @@ class TorchBackend(Backend):
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
+        keep_freed_tiles()
         if device == "cuda" and not torch.cuda.is_available():
             raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
 
@@ -118,7 +119,7 @@ def _gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
 
 def _gram(Z: Array) -> Array:
     rows, features = Z.shape
-    if features >= 2 * STRIP_COLUMNS:  # torch has no symmetric product, so skip half by hand
+    if features >= 256:  # torch has no symmetric product, so skip half by hand
         gram = Z.new_empty(features, features)
         width = STRIP_COLUMNS if Z.is_cpu else 2 * STRIP_COLUMNS
         for start in range(0, features, width):

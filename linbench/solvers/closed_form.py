@@ -53,7 +53,8 @@ def _solve_tall(
     if factor is None:
         factor = stable_factor(ops, table.X, table.y, columns, intercept)
         techniques = ["orthogonalization"]
-    parameters = _with_intercept(factor.inverse @ factor.target, columns)
+    with ops.host_factoring(len(table.units)):
+        parameters = _with_intercept(factor.inverse @ factor.target, columns)
 
     roundings = _roundings_in_a_sum(ops, columns, style)
     coef_loss, intercept_loss = _estimate_loss(columns, parameters, factor.growth * roundings)

@@ -8,6 +8,14 @@ from linbench.solvers.backend import Array, Backend, Host
 from linbench.solvers.runners import Runner, Training, VectorizedRunner
 
 
+def keep_freed_tiles() -> None:
+    """Spare a framework with no memory pool from faulting in every tile's pages anew.
+
+    glibc hands freed memory back to the system until it has seen a larger block freed.
+    """
+    np.empty(24 << 20, np.uint8)
+
+
 def in_tiles(ops: Backend, batches: Host, values_a_batch: int) -> list[Host]:
     """The batches in groups that fill a tile."""
     count = max(1, ops.tile_bytes // (ops.dtype.itemsize * values_a_batch))
