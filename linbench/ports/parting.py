@@ -11,7 +11,6 @@ from itertools import islice
 
 import numpy as np
 
-from linbench.harness.verdicts import digits
 from linbench.ports.calling import STOPPED
 from linbench.ports.diagnosis import named, side_by_side
 from linbench.ports.matching import Trial
@@ -77,4 +76,4 @@ def _bisect(trial: Trial, steps: range, after: Callable[[int], Host]) -> tuple[i
         return None
     step = steps[index]
     contrast = side_by_side(trial, after(step), reference[step - 1])
-    return step, f"{contrast} ({int(digits(error(step)))} digits agree)"
+    return step, f"{contrast} (a relative error of {error(step):.1e})"
