@@ -74,7 +74,7 @@ def ratios(pairs: Sequence[Pair]) -> list[Ratio]:
     stalls = defaultdict(list)
     for pair in pairs:
         stalls[pair.new[0].host, pair.new[0].series].append(_stall(pair.old) + _stall(pair.new))
-    shifts = [_shift(pair, fmean(stalls[pair.new[0].host, pair.new[0].series])) for pair in pairs]
+    shifts = [_shift(pair, median(stalls[pair.new[0].host, pair.new[0].series])) for pair in pairs]
     places = [(pair.new[0].host, pair.new[0].group, pair.new[0].series) for pair in pairs]
     together = defaultdict(list)
     for place, shift in zip(places, shifts, strict=True):
@@ -97,7 +97,7 @@ def _ratio(shift: _Shift, mates: Sequence[float], deviations: float) -> Ratio:
 
 
 def _shift(pair: Pair, stalls: float) -> _Shift:
-    """A solver whose samples stalled in some cases may have had all of another case's stall."""
+    """If most of a solver's cases had `stalls`, this one's samples may all have stalled."""
     old, new = _side(pair.old), _side(pair.new)
     drift = 0.0 if old.pace is None or new.pace is None else new.pace - old.pace
     repeats = min(len(pair.old), len(pair.new))
