@@ -49,24 +49,29 @@ def _sums(X: Host, y: Host, shift: Host | None, y_shift: Host, Z: Host) -> Any:
     """The sums of the shifted rows, which are left in Z if it has room."""
     shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift
     sums = np.zeros((3, X.shape[1]), X.dtype)
-    target_sums = _shifted_sums(X, y, shift, y_shift[0], Z, *sums)
+    target_sums = _shifted_sums(X, y, shift, y_shift[0], Z, sums, np.zeros_like(sums))
     return *sums, *target_sums
 
 
 @exact
 def _shifted_sums(
-    X: Host, y: Host, shift: Host, y_shift: Any, Z: Host, squares: Host, cross: Host, totals: Host
+    X: Host, y: Host, shift: Host, y_shift: Any, Z: Host, sums: Host, block: Host
 ) -> Any:
     target_square = target_total = 0.0
     for i in range(len(X)):
         row, shifted, target = X[i], Z[min(i, len(Z) - 1)], y[i] - y_shift
         for j in range(len(row)):
             shifted[j] = value = row[j] - shift[j]
-            squares[j] += value * value
-            cross[j] += value * target
-            totals[j] += value
+            block[0, j] += value * value
+            block[1, j] += value * target
+            block[2, j] += value
         target_square += target * target
         target_total += target
+        if i % 128 == 127 or i == len(X) - 1:  # one long running sum would drift
+            for k in range(3):
+                for j in range(len(row)):
+                    sums[k, j] += block[k, j]
+                    block[k, j] = 0
     return target_square, target_total
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from linbench.solvers.backend import Array, Backend, Host, Kernel, Unavailable
-from linbench.solvers.columns import shifted
+from linbench.solvers.columns import column_sums, shifted
 from linbench.solvers.gram import gram_sums
 from linbench.solvers.rules import MOMENTUM, Rule, clipped
 from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
@@ -99,7 +99,8 @@ class TorchBackend(Backend):
         return matrix.contiguous()
 
     def compile(self, kernel: Kernel) -> Kernel:
-        return _gram_sums if kernel is gram_sums else kernel
+        own: dict[Kernel, Kernel] = {gram_sums: _gram_sums, column_sums: _column_sums}
+        return own.get(kernel, kernel)
 
     def runner(self, style: str, training: Training) -> Runner | None:
         runners: Runners = {
@@ -108,6 +109,12 @@ class TorchBackend(Backend):
             "tuned": FusedRunner,
         }
         return runners[style](training) if style in runners else None
+
+
+def _column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
+    """`sum` adds in a cascade; a matrix-vector product would drift on repeated values."""
+    Z, target = shifted(X, shift), y - y_shift
+    return (Z * Z).sum(0), target @ Z, Z.sum(0), target @ target, target.sum()
 
 
 def _gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:

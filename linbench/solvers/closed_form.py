@@ -18,6 +18,7 @@ from linbench.solvers.wide import solve_wide
 COEFFICIENT_LOSS, INTERCEPT_LOSS = 32, 256
 # Up to this many values, refining costs so little that the last digit is worth having.
 CHEAP_VALUES = 1 << 16
+TERMS_PER_BIASED_ROUNDING = 32
 LARGE_OFFSET = 100  # a column's mean, in standard deviations
 
 
@@ -56,7 +57,7 @@ def _solve_tall(
     with ops.host_factoring(len(table.units)):
         parameters = _with_intercept(factor.inverse @ factor.target, columns)
 
-    roundings = _roundings_in_a_sum(ops, columns, style)
+    roundings = _roundings_in_a_sum(ops, table, style)
     coef_loss, intercept_loss = _estimate_loss(columns, parameters, factor.growth * roundings)
     polish = columns.rows * len(parameters) <= CHEAP_VALUES and (
         techniques != ["cholesky"] or _last_digit_shows(columns, factor, eps)
@@ -78,14 +79,18 @@ def _with_intercept(coef: Host, columns: Columns) -> Host:
     return np.concatenate([coef, [columns.means[-1] - columns.means[:-1] @ coef]])
 
 
-def _roundings_in_a_sum(ops: Backend, columns: Columns, style: str) -> float:
-    """Terms added one after another err by the root of their count. Only float32 feels that."""
-    terms = columns.rows
+def _roundings_in_a_sum(ops: Backend, table: Table, style: str) -> float:
+    """Terms added one after another err by the root of their count, which only float32 feels.
+
+    Equal terms all round the same way, so their error grows with the count itself.
+    """
+    terms = table.columns.rows
     if style == "tuned":
-        terms = min(terms, ops.tile_rows(len(columns.means) - 1))
+        terms = min(terms, ops.tile_rows(table.X.shape[1]))
+    roundings = 1 + terms * math.sqrt(table.repetition()) / TERMS_PER_BIASED_ROUNDING
     if style == "loop" or ops.dtype == "float32" and terms > LONGEST_SUM:
-        return math.sqrt(terms) / 4 + 1
-    return 1.0
+        roundings += math.sqrt(terms) / 4
+    return roundings
 
 
 def _last_digit_shows(columns: Columns, factor: Factor, eps: float) -> bool:

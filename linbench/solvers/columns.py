@@ -41,6 +41,17 @@ class Table:
     y: Array
     columns: Columns
     units: Host  # powers of two, so the division is exact
+    sample: Host  # a few rows of X and y, each column sorted
+
+    def repetition(self) -> float:
+        """The largest share of a column that is repeats of values whose sums are not exact."""
+        repeats = self.sample[1:] == self.sample[:-1]
+        if not repeats.any():
+            return 0.0
+        if self.sample.dtype == "float64":  # it adds short values, such as counts, exactly
+            mantissas = np.frexp(self.sample)[0] * 2**16
+            repeats = repeats[:, (mantissas != np.rint(mantissas)).any(axis=0)]
+        return float(repeats.mean(axis=0).max(initial=0))
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
@@ -60,7 +71,8 @@ def linear_sums(Z: Array, target: Array) -> tuple[Array, Array, Array, Array]:
 def measure(ops: Backend, X: Array, y: Array, intercept: bool, summed: Pass | None = None) -> Table:
     """Make one pass, which also validates the data; a second only if its units are extreme."""
     run: Pass = summed or (lambda *data: ops.sum_tiles(column_sums, *data))
-    columns = summarize(ops, X, y, run, _typical_row(ops, X, y) if intercept else None)
+    sample = _sorted_sample(ops, X, y)
+    columns = summarize(ops, X, y, run, _typical_row(sample) if intercept else None)
     units = np.ones(len(columns.means))
     least, most = (bound * len(X) for bound in SAFE_MEAN_SQUARES[ops.dtype.itemsize])
     if not (columns.squares.min() > least and columns.squares.max() < most):
@@ -74,8 +86,9 @@ def measure(ops: Backend, X: Array, y: Array, intercept: bool, summed: Pass | No
                 units[index] = 2.0 ** int(exponent)
         if (units != 1).any():
             X, y = X / ops.floats(units[:-1]), y / ops.floats(units[-1:])
-            columns = summarize(ops, X, y, run, _typical_row(ops, X, y) if intercept else None)
-    return Table(X, y, columns, units)
+            sample = _sorted_sample(ops, X, y)
+            columns = summarize(ops, X, y, run, _typical_row(sample) if intercept else None)
+    return Table(X, y, columns, units, sample)
 
 
 def summarize(ops: Backend, X: Array, y: Array, run: Pass, shift: Host | None) -> Columns:
@@ -117,11 +130,15 @@ def shift_and_scale(X: Array, leading: Array, remainder: Array, factors: Array) 
     return Z
 
 
-def _typical_row(ops: Backend, X: Array, y: Array) -> Host:
-    """Medians of a few rows. Subtracting them first keeps a large offset from drowning the sums."""
+def _sorted_sample(ops: Backend, X: Array, y: Array) -> Host:
     step = max(1, len(X) // SAMPLE_ROWS) | 1
     sample = np.concatenate([ops.numpy(X[::step]), ops.numpy(y[::step])[:, None]], axis=1)
     sample.sort(axis=0)
+    return sample
+
+
+def _typical_row(sample: Host) -> Host:
+    """Medians of a few rows. Subtracting them first keeps a large offset from drowning the sums."""
     medians: Host = sample[len(sample) // 2].copy()
     edge = len(sample) // 16
     if (2 * np.abs(medians) <= sample[-1 - edge] - sample[edge])[:-1].all():

@@ -92,3 +92,14 @@ def test_the_interval_holds_the_true_median(count):
     draws = np.random.default_rng(count).lognormal(size=(2000, count))
     held = np.mean([low <= 1 <= high for _, low, high in map(median_interval, draws)])
     assert 0.94 <= held < 0.995
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_repeated_values_do_not_make_sums_drift(backend, dtype):
+    random = np.random.default_rng(0)
+    X = (random.integers(0, 2, (30_000, 3)) * 0.1 + 0.3).astype(dtype)
+    y = (X @ [1, -2, 3] + random.normal(size=len(X))).round(1).astype(dtype)
+    judge = Judge(X, y)
+    for method in (linbench.ClosedForm(), linbench.SGD(0.05, 300, 1)):
+        fit = linbench.fit(X, y, method, backend=backend, dtype=dtype)
+        assert judge.judge(method, fit).verdict == "agree"
