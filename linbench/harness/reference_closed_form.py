@@ -36,8 +36,18 @@ class LeastSquares:
             self.means += mean
         scaled /= self.norms
         _, singular, right = np.linalg.svd(_triangle(scaled), full_matrices=False)
-        kept = singular > RANK_EPSILONS * eps * max(1, singular[0])
-        self.rank = min(int(kept.sum()), rows - intercept)
+        threshold, singular = (
+            RANK_EPSILONS * eps * max(1, singular[0]),
+            singular[: rows - intercept],
+        )
+        self.rank = int((singular > threshold).sum())
+        # Dropping a singular value leaves the rest of the answer open by its ratio to the last
+        # one kept; one at the threshold leaves the rank itself open.
+        self.ambiguity = 0.0
+        if 0 < self.rank < len(singular):
+            self.ambiguity = float(singular[self.rank] / singular[self.rank - 1])
+        if ((singular > threshold / 1.5) & (singular < threshold * 1.5)).any():
+            self.ambiguity = 1.0
         self.singular, self.right = singular[: self.rank], right[: self.rank]
         self.right[:, np.abs(self.right).max(axis=0, initial=0) < eps] = 0
 

@@ -134,7 +134,7 @@ class Judge:
 
     def _solved(self) -> Expected:
         solved, features = LeastSquares(self.X, self.y, self.intercept, self.eps), self.X.shape[1]
-        movement = 0.0
+        movement = solved.ambiguity
         for X, y in self._roundings(self.eps):
             if solved.rank == features:
                 moved = solved.parameters + solved.correction(X, y, solved.parameters)
