@@ -5,14 +5,12 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from linbench.solvers.fitting import check_request, fit_on
-from linbench.solvers.inputs import as_problem, require_finite
 from linbench.solvers.methods import SGD, ClosedForm, Method
 from linbench.solvers.registry import check_placement, open_backend, registration
 from linbench.solvers.result import Fit, FitWarning
@@ -72,15 +70,12 @@ def check(
     from linbench.datasets.dataset import Dataset
     from linbench.harness.checking import check_backends
     from linbench.harness.plan import checking_sgd
-    from linbench.harness.settings import Settings
+    from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
     from linbench.runs.store import as_frame
 
     names = (backend,) if isinstance(backend, str) else tuple(backend)
     settings = Settings(backends=names, device=device, dtype=_dtype_name(dtype), timed=False)
-    X, y = as_problem(X, y, np.dtype("float64"))
-    require_finite(X, "X")
-    require_finite(y, "y")
-    data = Dataset("data", X, y, tuple(f"x{j + 1}" for j in range(X.shape[1])))
+    data = Dataset.from_arrays(X, y)
     methods: list[Method] = []
     if isinstance(method, ClosedForm) or method == "closed_form" or method is solver is None:
         methods.append(ClosedForm())
@@ -94,6 +89,7 @@ def check(
         return as_frame(check_backends(data, methods, settings, intercept))
     from linbench.ports.checking import check_solver
 
+    settings = replace(settings, time_limit=SOLVER_TIME_LIMIT)
     given = method if isinstance(method, SGD) else None
     return as_frame(check_solver(solver, data, methods[0].name, settings, given, intercept))
 

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from linbench.datasets.dataset import Dataset
-from linbench.harness.settings import Settings
+from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
 from linbench.ports.calling import Train
 from linbench.ports.checking import check_solver
-from linbench.solvers.inputs import as_problem, require_finite
 from linbench.solvers.methods import SGD, Method
 
 
@@ -23,7 +20,7 @@ def assert_agrees(
     dtype: str = "float64",
     intercept: bool = True,
     solver_env: str | None = None,
-    time_limit: float = 30.0,
+    time_limit: float = SOLVER_TIME_LIMIT,
 ) -> None:
     """Raise AssertionError, with the diagnosis, unless `solver` gives the reference's parameters.
 
@@ -33,12 +30,7 @@ def assert_agrees(
     __tracebackhide__ = True  # pytest then points at the caller's line
     if (X is None) != (y is None):
         raise ValueError("give both X and y, or neither")
-    data = None
-    if X is not None:
-        X, y = as_problem(X, y, np.dtype("float64"))
-        require_finite(X, "X")
-        require_finite(y, "y")
-        data = Dataset("data", X, y, tuple(f"x{j + 1}" for j in range(X.shape[1])))
+    data = None if X is None else Dataset.from_arrays(X, y)
     settings = Settings(dtype=dtype, solver_env=solver_env, time_limit=time_limit, timed=False)
     name, sgd = getattr(method, "name", str(method)), method if isinstance(method, SGD) else None
     for record in check_solver(solver, data, name, settings, sgd, intercept):

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from linbench.datasets.source import Source
     from linbench.harness.settings import Settings
 
-SOLVER_TIME_LIMIT = 30.0
 
 Data = Annotated[
     str | None,
@@ -89,7 +88,7 @@ def source_from(options: dict[str, Any]) -> Source | None:
 
 def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     """Paths are made absolute, so that a run can be resumed from another folder."""
-    from linbench.harness.settings import Settings
+    from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
 
     names = {"backend": "backends", "method": "methods", "env": "envs"}
     given = {names.get(name, name): value for name, value in options.items() if value is not None}

@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from linbench.solvers.backend import Host
+from linbench.solvers.inputs import as_problem, require_finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,13 @@ class Dataset:
     target: str = "y"
     notes: tuple[str, ...] = ()  # what reading left out or encoded, as sentences for the user
     held_out: tuple[Host, Host] | None = None  # X and y of rows that are not trained on
+
+    @classmethod
+    def from_arrays(cls, X: Any, y: Any) -> Dataset:
+        X, y = as_problem(X, y, np.dtype("float64"))
+        require_finite(X, "X")
+        require_finite(y, "y")
+        return cls("data", X, y, tuple(f"x{j + 1}" for j in range(X.shape[1])))
 
     @cached_property
     def digest(self) -> str:

@@ -12,6 +12,7 @@ from linbench.harness.cases import Contender
 from linbench.solvers.registry import check_placement, registration, registrations
 from linbench.workers.environments import Environment
 
+SOLVER_TIME_LIMIT = 30.0  # for checking a user's solver, where a hang is a likely mistake
 PROFILES = ("default", "full", "gpu")
 METHODS = ("closed_form", "sgd")
 

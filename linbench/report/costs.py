@@ -19,10 +19,10 @@ from linbench.report.units import (
 )
 from linbench.report.vega import POINT, series_marks, series_order, time_axis, tooltip
 from linbench.runs.run import Run
-from linbench.solvers.registry import registration
+from linbench.solvers.registry import BUILT_IN, registration
 
 PHASES = ("import", "transfer", "compile", "steady")
-COMPILING_BACKENDS = ("jax", "numba")  # another's slow first call is only warming up
+COMPILING_BACKENDS = [name for name, entry in BUILT_IN.items() if entry.compiles]
 
 
 def _largest_groups(run: Run) -> list[list[Record]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -48,7 +49,7 @@ def new_info(
         "settings": asdict(settings),
         "planned": hosts * sum(len(group.contenders) for group in groups),
         "complete": False,
-        "data": _hashes(groups),
+        "data": _hashes(groups, settings.solver),
         "machines": {},
         "workers": [],
         "limits": [],
@@ -90,21 +91,21 @@ def add_facts(info: dict[str, Any], facts: dict[str, Any]) -> bool:
     return bool(added)
 
 
-def _hashes(groups: Sequence[Group]) -> dict[str, str]:
-    """Of the data that the plan holds. The rest is generated from seeds when it is needed."""
+def _hashes(groups: Sequence[Group], solver: str | None) -> dict[str, str]:
+    """Of the plan's data and any solver's file. Other data is generated from seeds when needed."""
     hashes: dict[str, str] = {}
     for group in groups:
         if isinstance(group.data, Dataset):
             hashes.setdefault(group.data.name, group.data.digest)
+    if solver and (file := Path(solver.rpartition(":")[0])).is_file():
+        hashes[file.name] = hashlib.sha256(file.read_bytes()).hexdigest()[:16]
     return hashes
 
 
 def _refuse_changes(info: dict[str, Any], groups: Sequence[Group], executor: Executor) -> None:
-    hashes = _hashes(groups)
+    hashes = _hashes(groups, info["settings"]["solver"])
     changes = [
-        f"the data {name} has changed"
-        for name, old in info["data"].items()
-        if hashes.get(name) != old
+        f"{name} has changed" for name, old in info["data"].items() if hashes.get(name) != old
     ]
     if info["linbench"] != __version__:
         changes.append(f"linbench was {info['linbench']} and is {__version__}")

@@ -26,6 +26,7 @@ class Registration:
     isolated: tuple[str, ...] = ()  # requirements of its own environment, if it needs one
     python: str | None = None  # the Python version of that environment
     remedy: str = ""
+    compiles: bool = False  # whether a slow first call is compilation, rather than warming up
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
         return tuple(s for s in self.styles if method_name == "sgd" or s in ARRAY_STYLES)
@@ -56,6 +57,7 @@ BUILT_IN = {
         ("cpu", "cuda"),
         loop_budget=4_000,
         remedy=_extra("jax"),
+        compiles=True,
     ),
     "mxnet": Registration(
         "linbench.backends.mxnet_backend:MXNetBackend",
@@ -70,6 +72,7 @@ BUILT_IN = {
         ("numba", "scipy", "threadpoolctl"),
         ("tuned",),
         remedy=_extra("numba"),
+        compiles=True,
     ),
 }
 

@@ -11,6 +11,11 @@ import pytest
 import linbench
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+# A shell's background job ignores Ctrl-C, and its children inherit that.
+INTERRUPTIBLE = (
+    "import signal; from linbench.cli import main;"
+    "signal.signal(signal.SIGINT, signal.default_int_handler); main()"
+)
 
 
 def wait_until(condition):
@@ -40,9 +45,8 @@ def test_a_stopped_run_leaves_nothing_and_resumes(stop, cli, tmp_path, data, fau
     scratch.mkdir()
     options = ["--data", data, "--target=y", "--backend=slow", "--backend=sound", "--rounds=25"]
     parent = subprocess.Popen(
-        [sys.executable, "-m", "linbench", "run", *options, "--out", folder],
+        [sys.executable, "-c", INTERRUPTIBLE, "run", *options, "--out", folder],
         env=os.environ | faulty_backends | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     cases = folder / "cases.jsonl"
     wait_until(lambda: cases.exists() and cases.read_text().count("\n") >= 2)
