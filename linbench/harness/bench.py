@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import random
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -169,24 +170,26 @@ class Bench:
                 ready[record.key] = worker
             return worker
 
+        # Cases that share thread pools go together, so that those need to settle only once.
+        turns = defaultdict(list)
         for case in cases:
-            with _recording_errors(case[1]):
-                prepared(*case)
-        for worker in set(ready.values()):
-            if worker.alive:
-                with suppress(WorkerError):
-                    worker.request("settle", self.time_limit)
+            turns[case[1].series].append(case)
         order = random.Random(0)
-        for _ in range(group.rounds):
+        for timed in [False] + [True] * group.rounds:
             pace = yardstick()
-            for contender, record in order.sample(cases, len(cases)):
-                if record.verdict not in ("failed", "unavailable"):
-                    with _recording_errors(record):
-                        seconds = prepared(contender, record).request(
-                            "sample", self.time_limit, key=record.key
-                        )
-                        record.samples.append(float(f"{seconds:.5g}"))
-                        record.yardstick.append(float(f"{pace:.4g}"))
+            for turn in order.sample(list(turns.values()), len(turns)):
+                worker = None
+                for contender, record in order.sample(turn, len(turn)):
+                    if record.verdict not in ("failed", "unavailable"):
+                        with _recording_errors(record):
+                            worker = prepared(contender, record)
+                            if timed:
+                                seconds = worker.request("sample", self.time_limit, key=record.key)
+                                record.samples.append(float(f"{seconds:.5g}"))
+                                record.yardstick.append(float(f"{pace:.4g}"))
+                if worker and worker.alive:
+                    with suppress(WorkerError):
+                        worker.request("settle", self.time_limit)
         for _, record in cases:
             if record.samples:
                 record.seconds, record.low, record.high = median_interval(record.samples)

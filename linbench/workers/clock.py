@@ -11,11 +11,11 @@ from typing import Any
 
 SAMPLE_SECONDS = 0.004  # quick calls are repeated for this long, and averaged
 WARM_UP_BELOW = 0.01
+_settled_at = 0.0  # the other threads' processor time when last looked at
 
 
 def sample(call: Callable[[], Any], warm_up: bool) -> float:
-    """Seconds for one call. Returns only when this process is quiet again."""
-    others = _other_threads_seconds()
+    """Seconds for one call."""
     if warm_up:  # the caches went cold while other workers ran
         call()
     gc.disable()  # a collection would charge this call for the garbage of others
@@ -26,18 +26,17 @@ def sample(call: Callable[[], Any], warm_up: bool) -> float:
             calls += 1
     finally:
         gc.enable()
-    if _other_threads_seconds() - others > 1e-4:
-        settle()
     return elapsed / calls
 
 
 def settle() -> None:
     """Wait for thread pools to stop spinning, so that they take no core from the next worker."""
+    global _settled_at
     for _ in range(60):
-        before = _other_threads_seconds()
-        time.sleep(0.005)
-        if _other_threads_seconds() - before < 5e-4:
+        before, _settled_at = _settled_at, _other_threads_seconds()
+        if _settled_at - before < 2e-4:
             return
+        time.sleep(0.005)
 
 
 def _other_threads_seconds() -> float:

@@ -108,7 +108,10 @@ class Server:
         return {"peak_bytes": peak, "device_peak_bytes": ops.device_peak_bytes()}
 
     def sample(self, key: str) -> float:
-        return clock.sample(self.calls[key].timed, key in self.quick)
+        seconds = clock.sample(self.calls[key].timed, key in self.quick)
+        if seconds < clock.WARM_UP_BELOW:
+            self.quick.add(key)
+        return seconds
 
     def settle(self) -> None:
         clock.settle()
