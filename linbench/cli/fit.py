@@ -123,11 +123,7 @@ def _method(name: str | None, options: dict[str, Any]) -> Any:
         raise ValueError(f"--{next(iter(given)).replace('_', '-')} applies only to --method sgd")
     if given.get("batch_size") == 0:
         given["batch_size"] = None
-    return (
-        SGD(seed=options["seed"], history=False, **given)
-        if given or name == "sgd"
-        else ClosedForm()
-    )
+    return SGD(seed=options["seed"], **given) if given or name == "sgd" else ClosedForm()
 
 
 def _scores(model: Any, X: Any, y: Any) -> dict[str, Any]:

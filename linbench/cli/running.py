@@ -53,6 +53,10 @@ def resume(folder: Path, cluster: str | None, as_json: bool) -> None:
 
 
 def check(settings: Settings, command: str, out: Path | None, as_json: bool) -> None:
+    if settings.solver and (settings.backends or settings.device != "cpu"):
+        messages.print(
+            "A solver is held against the reference, so --backend and --device are unused."
+        )
     if out and not settings.solver:
         return start(settings, command, out, as_json)
     data = _load(settings)
@@ -158,10 +162,22 @@ def _check_solver(settings: Settings, data: Dataset | None, method: str) -> list
     return check_solver(settings.solver, data, method, settings)
 
 
+def _add_diagnoses(records: list[Record], settings: Settings, data: Dataset | None) -> None:
+    """A timed run only compares. Say why on each method's first case that disagrees."""
+    wrong = {
+        r.method: r for r in reversed(records) if r.style == "user" and r.verdict == "disagree"
+    }
+    for method, record in wrong.items():
+        checked = _check_solver(settings, data, method)
+        record.reason = next((r.reason for r in checked if r.is_problem), record.reason)
+
+
 def _finish(
     run: Run, settings: Settings, data: Dataset | None, folder: Path | None, as_json: bool
 ) -> None:
     require_coverage(run.records, settings)
+    if settings.solver and settings.timed:
+        _add_diagnoses(run.records, settings, data)
     if folder:
         from linbench.report.write import write_report
         from linbench.studies.catalog import summarize
@@ -182,10 +198,7 @@ def _finish(
         print_json(summary | {"studies": run.info["studies"], "cases": saved})
     else:
         print_summary(run, folder)
-    wrong = {r.method for r in run.records if r.style == "user" and r.verdict == "disagree"}
-    for method in sorted(wrong) if settings.timed else ():
-        for reason in dict.fromkeys(
-            r.reason for r in _check_solver(settings, data, method) if r.is_problem
-        ):
-            messages.print(reason)
-    raise Exit(1 if any(record.is_problem for record in run.records) else 0)
+    if any(record.is_problem for record in run.records):
+        raise Exit(1)
+    if not any(record.verdict == "agree" and record.style != "peer" for record in run.records):
+        raise ValueError("no case could be decided, so nothing was checked")

@@ -14,6 +14,8 @@ from rich.text import Text
 
 results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+if not results.is_terminal:
+    results.width = 160  # a log has no edge to fold at
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -28,7 +30,7 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]
         table.add_row(*map(plain, row))
     if title:
         results.print(plain(title, "bold"))
-    results.print(table, soft_wrap=False, width=None if results.is_terminal else 160)
+    results.print(table, soft_wrap=False)
 
 
 def print_json(value: Any) -> None:

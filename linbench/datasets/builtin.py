@@ -35,7 +35,9 @@ def generate(
         # On a binary grid the products below are exact, so every machine gets the same data.
         X = _on_grid(X, 12) @ _on_grid(np.geomspace(1, 1 / condition, rank) * rotation, 34).T
     weights = random.standard_normal(features)
-    y = np.einsum("ij,j->i", X, weights) + 1.5 + noise * random.standard_normal(rows)
+    # Not a matrix product, whose rounding depends on the processor.
+    signal = [(X[start : start + 1024] * weights).sum(axis=1) for start in range(0, rows, 1024)]
+    y = np.concatenate(signal) + 1.5 + noise * random.standard_normal(rows)
     name += f" condition {condition:.0e}".replace("e+0", "e") * (condition > 1)
     name += f" rank {rank}" * (rank < features) + f" seed {seed}" * (seed != 0)
     name += f" noise {noise:g}" * (noise != 0.1)

@@ -46,7 +46,7 @@ def to_dataset(
     if table.is_sheet and (sums := find_sums(table, numbers, goal)):
         complete[sums] = False
         rows = ", ".join(map(str, table.rows[sums[:10]])) + ", ..." * (len(sums) > 10)
-        table.notes.append(f"Left out {counted(len(sums), 'row')} of totals: {rows}.")
+        table.notes.append(f"Left out {counted(len(sums), 'row')} of totals (row {rows}).")
 
     columns: dict[int, pl.Series | Category] = {}
     for index in chosen:

@@ -11,6 +11,7 @@ import polars as pl
 from linbench.datasets.names import counted, fold, quoted
 from linbench.datasets.spelling import is_word
 from linbench.datasets.table import Table
+from linbench.solvers.backend import Host
 
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計):?"
@@ -88,24 +89,35 @@ def _is_mean(column: pl.Series, at: int) -> bool:
 
 def find_sums(table: Table, numbers: dict[int, pl.Series], target: int) -> list[int]:
     """The places of rows that add up others: subtotals, and a last row without a label."""
-    labelled: set[int] = set()
+    labels: dict[int, str] = {}
     for index, column in enumerate(table.columns):
         if column.dtype == pl.String and index not in numbers:
             found = column.str.contains_any(["total"], ascii_case_insensitive=True)
-            labelled.update(found.arg_true())
+            labels.update(zip(found.arg_true(), column.filter(found), strict=True))
     sums = []
-    if labelled:
-        values = numbers[target].fill_null(0).to_numpy()
-        places = sorted(labelled)
-        whole = np.delete(values, places).sum()
-        for before, at in zip([-1, *places], places, strict=False):
-            group = values[before + 1 : at]
-            wanted = [whole, group.sum()] if len(group) > 1 else [whole]
-            if values[at] and any(math.isclose(values[at], total) for total in wanted):
-                sums.append(at)
+    if labels:
+        places = sorted(labels)
+        adds_up = {index: _adds_up(column, places) for index, column in numbers.items()}
+        adding = adds_up.pop(target)
+        if adds_up:  # one sum can be chance, so another column must be a sum too, or be empty
+            empty = [numbers[index].gather(places).is_null().to_numpy() for index in adds_up]
+            adding &= np.any([*adds_up.values(), *empty], axis=0)
+        levels = {labels[at] for at, adds in zip(places, adding, strict=True) if not adds}
+        sums = [at for at in places if labels[at] not in levels]  # such as "total loss"
     if not sums and _ends_in_sums(list(numbers.values())):
         sums.append(len(table.rows) - 1)
     return sums
+
+
+def _adds_up(column: pl.Series, places: list[int]) -> Host:
+    """Whether the value at each place is the sum of the rows above it, or of all the others."""
+    values = column.fill_null(0).to_numpy()
+    whole, found = np.delete(values, places).sum(), []
+    for before, at in zip([-1, *places], places, strict=False):
+        group = values[before + 1 : at]
+        wanted = [whole, group.sum()] if len(group) > 1 else [whole]
+        found.append(values[at] != 0 and any(math.isclose(values[at], total) for total in wanted))
+    return np.array(found, bool)
 
 
 def _ends_in_sums(columns: list[pl.Series]) -> bool:

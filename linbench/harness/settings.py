@@ -45,8 +45,10 @@ class Settings:
         ):
             if value not in choices:
                 raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
-        if not 0 < self.time_limit < 1e6 or self.rounds is not None and self.rounds < 1:
-            raise ValueError("--time-limit and --rounds must be positive")
+        if not 0 < self.time_limit < 1e6:
+            raise ValueError("--time-limit must be between 0 and a million seconds")
+        if self.rounds is not None and self.rounds < 1:
+            raise ValueError("--rounds must be 1 or more")
         if len({environment.label for environment in self.environments}) < len(self.envs):
             raise ValueError("each --env needs a label of its own")
 

@@ -23,6 +23,8 @@ INFO, CASES = "run.json", "cases.jsonl"
 
 def new_folder(out: Path | None) -> Path:
     """Claim `out` if it is new or empty; else a new dated folder in it, or in results/."""
+    if out and out.is_file():
+        raise ValueError(f"--out needs a folder, but {out} is a file")
     stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
     for attempt in count(0 if out and not (out.is_dir() and any(out.iterdir())) else 1):
         dated = stamp + f"-{attempt}" * (attempt > 1)
@@ -70,7 +72,7 @@ def open_run(path: Path) -> Run:
     try:
         info = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError):
-        raise ValueError(f"{path} is not a run: no readable {file.name} is there") from None
+        raise ValueError(f"{path} is not a run: {file.name} is missing or is not JSON") from None
     if isinstance(info, dict) and "benchmarks" in info:
         return _from_pytest(info, path)
     if not isinstance(info, dict) or not isinstance(info.get("format"), int):

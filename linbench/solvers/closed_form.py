@@ -39,7 +39,9 @@ def solve(ops: Backend, X: Array, y: Array, intercept: bool, style: str) -> Fit:
     if rank < features:
         fit.warnings = (
             f"the {features} features have rank {rank}, so many solutions fit equally well; "
-            "this is the one of least norm",
+            "this is the one of least norm"
+            + "; float64 may find a higher rank"
+            * (ops.dtype == "float32"),
         )
     return fit
 

@@ -24,6 +24,8 @@ def as_problem(
             return ops.cast(values, dtype.name)
         return ops.array(as_numbers(values, dtype, name))
 
+    if hasattr(X, "iloc") and hasattr(y, "iloc"):
+        _require_same_order(X.index, y.index)
     X, y = _as_matrix(placed(X, "X")), placed(y, "y")
     if len(y.shape) == 2 and y.shape[1] == 1:
         y = y.reshape(-1)
@@ -86,6 +88,19 @@ def require_finite(values: Host, name: str) -> None:
 def require_finite_problem(ops: Backend, X: Array, y: Array) -> None:
     require_finite(ops.numpy(X), "X")
     require_finite(ops.numpy(y), "y")
+
+
+def _require_same_order(rows: Any, targets: Any) -> None:
+    if (
+        not rows.equals(targets)
+        and len(rows) == len(targets)
+        and rows.isin(targets).all()
+        and targets.isin(rows).all()
+    ):
+        raise ValueError(
+            "X and y have the same index in different orders; pass y.loc[X.index] to pair rows "
+            "by label, or y.to_numpy() to pair them by position"
+        )
 
 
 def _from_pandas(table: Any, dtype: np.dtype[Any]) -> Host:

@@ -53,6 +53,8 @@ class Fit:
 
     def predict(self, X: Any) -> Host:
         """Predictions for rows of features. A DataFrame's columns are matched by name."""
+        if self.features and len(self.features) > 1 and hasattr(X, "to_frame") and X.ndim == 1:
+            X = X.to_frame().T  # one row of a DataFrame
         if self.features and hasattr(X, "columns") and tuple(X.columns) != self.features:
             if missing := [name for name in self.features if name not in X.columns]:
                 raise ValueError(f"X lacks the columns {missing} that the model was fitted on")

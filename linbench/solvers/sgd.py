@@ -51,7 +51,8 @@ def solve(ops: Backend, X: Array, y: Array, method: SGD, intercept: bool, style:
     if by_default and avoidable_share(data, path[-1], losses[-1]) > ACCEPTED_EXCESS_LOSS:
         fit.warnings = (
             "SGD did not converge: its loss is more than 1% above the optimum, as happens on "
-            "ill-conditioned data; the closed form, linbench.ClosedForm(), solves it exactly",
+            "ill-conditioned data; the closed form solves it exactly "
+            "(linbench.ClosedForm(), or --method closed_form)",
         )
     return fit
 

@@ -96,7 +96,7 @@ def _turning_point(pairs: list[Pair]) -> str:
             break
         wins += 1
     closed, sgd = pairs[-1]
-    start = f"from {count(pairs[-wins][0].features, 'feature')}" if wins else "no turning point"
+    start = f"from {count(pairs[-wins][0].features, 'feature')}" if wins else "at no width"
     return f"{sgd.series} {start} ({against(sgd, closed)} at {sgd.features:,})"
 
 

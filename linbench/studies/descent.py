@@ -67,7 +67,7 @@ def _read_descents(outcomes: list[Outcome]) -> Summary:
         findings,
         [
             Table("The parameters", ["Method", "Backend", *names, "Correct digits"], rows),
-            Table("Each rate", ["Rate", "Over the limit", "Outcome"], by_rate),
+            Table("Each rate", ["Rate", "Rate / limit", "Outcome"], by_rate),
         ],
         [
             loss_curves(

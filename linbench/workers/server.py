@@ -98,13 +98,13 @@ class Server:
         return key in self.calls
 
     def warm_up(self, key: str) -> dict[str, Any]:
-        """One unrecorded call, which shows the memory needed once compilation is over."""
+        """Unrecorded calls. The first shows the memory needed once compilation is over."""
         ops = open_backend(self.backend, self.device)
         ops.device_peak_bytes()
         start = time.perf_counter()
         peak = clock.peak_growth(self.calls[key].timed)
-        if time.perf_counter() - start < clock.WARM_UP_BELOW:
-            self.quick.add(key)
+        if time.perf_counter() - start < 5 * clock.WARM_UP_BELOW:
+            self.sample(key)  # a short call takes a few more to reach its steady state
         return {"peak_bytes": peak, "device_peak_bytes": ops.device_peak_bytes()}
 
     def sample(self, key: str) -> float:

@@ -74,3 +74,9 @@ def test_a_wrong_peer_is_a_finding_not_a_failure(cli, tmp_path):
 def test_start_up_imports_nothing_heavy():
     script = "import sys, linbench.cli; print(*{'numpy', 'pandas', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_check_that_decides_nothing_does_not_pass(cli):
+    hard = "--data=generated:rows=200,features=5,condition=1e6"
+    done = cli("check", hard, "--dtype=float32", "--method=closed_form", "--backend=numpy")
+    assert done.returncode == 2 and "inconclusive" in done.stdout

@@ -374,3 +374,10 @@ def test_real_files_fit_and_default_sgd_comes_close(shared_data, name, target, s
     assert exact.intercept == pytest.approx(intercept, rel=3e-8)
     best, reached = (np.mean((fit.predict(data.X) - data.y) ** 2) for fit in (exact, descent))
     assert reached <= 1.01 * best
+
+
+@pytest.mark.parametrize("later", ["total loss", "partial loss"])
+def test_a_row_that_adds_up_by_chance_is_kept(tmp_path, later):
+    rows = ["x,loss,y", "5,partial loss,1", "2,partial loss,2", "3,total loss,3", f"4,{later},8"]
+    (tmp_path / "claims.csv").write_text("\n".join([*rows, "5,partial loss,3", f"6,{later},9"]))
+    assert list(read_file(tmp_path / "claims.csv", "y").y) == [1, 2, 3, 8, 3, 9]
