@@ -23,7 +23,7 @@ def print_summary(run: Run, folder: Path | None) -> None:
             print_table(table["title"], table["columns"], table["rows"])
         sentences = study["findings"]
     else:
-        _print_backends(ours)
+        _print_backends(ours, run.info["settings"]["dtype"])
         sentences = findings([run])
     for sentence in sentences:
         results.print(plain(f"- {sentence}"))
@@ -33,7 +33,7 @@ def print_summary(run: Run, folder: Path | None) -> None:
         results.print(plain(f"\nReport: {report}" if report.exists() else f"\nSaved: {folder}"))
 
 
-def _print_backends(records: list[Record]) -> None:
+def _print_backends(records: list[Record], dtype: str) -> None:
     by_series = defaultdict(list)
     for record in records:
         by_series[record.series].append(record)
@@ -42,7 +42,9 @@ def _print_backends(records: list[Record]) -> None:
         scored = [
             (c.digits, bool(c.note))
             for c in cases
-            if c.method == method and c.digits is not None and c.verdict in ("agree", "disagree")
+            if (c.method, c.dtype) == (method, dtype)
+            and c.digits is not None
+            and c.verdict in ("agree", "disagree")
         ]
         return f"{min(scored)[0]:.1f}" + "*" * min(scored)[1] if scored else "-"
 
