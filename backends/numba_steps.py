@@ -31,7 +31,9 @@ class CompiledRunner(Runner):
     def run(self, batches: Host, rate: float) -> None:
         training = self.training
         data = self.X, self.y, batches.ravel(), batches.shape[1], training.intercept
-        if training.plain:
+        if training.plain and batches.shape[1] == 1:
+            _row_steps(*data[:3], training.intercept, self.state[0], self.ops.dtype.type(rate))
+        elif training.plain:
             _plain_steps(*data, self.state[0], self.ops.dtype.type(rate / batches.shape[1]))
         else:
             _ruled_steps(*data, self.state, rate, training.rule, training.clip or 0.0, self.steps)
@@ -96,6 +98,23 @@ def _sum_gradient(
             sums[j] += residual * X[i, j]
         total += residual
     sums[features] = total
+
+
+@vectorizing
+def _row_steps(X: Host, y: Host, order: Host, intercept: bool, weights: Host, rate: Any) -> None:
+    """Each step waits for the last, so a batch of one row skips the sums in between."""
+    features, bias = X.shape[1], weights[-1]
+    for at in range(len(order)):
+        i = _row(X, y, order, at)
+        residual = bias - y[i]
+        for j in range(features):
+            residual += X[i, j] * weights[j]
+        step = rate * residual
+        for j in range(features):
+            weights[j] -= step * X[i, j]
+        if intercept:
+            bias -= step
+    weights[-1] = bias
 
 
 @vectorizing

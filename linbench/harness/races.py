@@ -63,6 +63,7 @@ def races(settings: Settings) -> Iterator[Group]:
 
     for rows, features, size in (
         (10**5, 8, 32),
+        (10**5, 8, 1),
         (10**5, 20, 1),
         (10**5, 100, 128),
         (20_000, 1000, 256),

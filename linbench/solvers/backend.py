@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
+    from linbench.solvers.methods import SGD
     from linbench.solvers.runners import Runner, Training
 
 # A framework's array. It supports + - * / ** @, indexing, abs, len and float, and
@@ -119,6 +120,10 @@ class Backend(ABC):
     def share(self, work: Callable[[int, int], Result], count: int, nbytes: int) -> list[Result]:
         """`work(start, stop)` for ranges that cover `count` items of `nbytes` in all, in order."""
         return [work(0, count)]
+
+    def orders(self, method: SGD, rows: int) -> Iterator[Host]:
+        """Exactly `method.orders(rows)`, by quicker means if there are any."""
+        return method.orders(rows)
 
     def floats(self, values: Any) -> Array:
         """Host numbers on the device, at the working precision."""

@@ -72,7 +72,7 @@ def _descend(
     whole = data.rows - data.rows % size
     epochs = planned_epochs(data, method)
     ordering = replace(method, epochs=epochs, shuffle=method.shuffle and size < data.rows)
-    orders = ordering.orders(data.rows)
+    orders = data.ops.orders(ordering, data.rows)
     if ordering.shuffle and epochs > 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
         orders = ahead(orders)
     path: list[Host] = []

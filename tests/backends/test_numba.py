@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+import linbench
+from linbench.harness.reference_sgd import replay
+
+
+@pytest.mark.parametrize("rows", [1000, 1024, 1025, 65_537, 300_001])
+def test_compiled_orders_are_numpys(rows, require):
+    require("numba")
+    from linbench.backends.numba_backend import NumbaBackend, matches_numpy
+
+    method = linbench.SGD(epochs=3, seed=rows)
+    orders = list(NumbaBackend("cpu", "float64").orders(method, rows))
+    assert matches_numpy() and np.array_equal(orders, list(method.orders(rows)))
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("batch_size", [1, 1499])
+def test_batches_of_one_row_match_the_replay(batch_size, intercept, require):
+    require("numba")
+    X = np.random.default_rng(0).normal(size=(1500, 5))
+    method = linbench.SGD(0.01, batch_size, 2)
+    fit = linbench.fit(X[:, 1:], X[:, 0], method, backend="numba", intercept=intercept)
+    expected = replay(X[:, 1:], X[:, 0], method, intercept).parameters
+    assert [*fit.coef, fit.intercept] == pytest.approx(expected, abs=1e-14)
