@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import linbench
-from linbench.datasets.builtin import housing, line
+from linbench.datasets.builtin import generate, housing, line
 from linbench.harness import reference_closed_form
 from linbench.harness.reference_closed_form import LeastSquares
 from linbench.harness.reference_sgd import replay
@@ -103,3 +103,10 @@ def test_repeated_values_do_not_make_sums_drift(backend, dtype):
     for method in (linbench.ClosedForm(), linbench.SGD(0.05, 300, 1)):
         fit = linbench.fit(X, y, method, backend=backend, dtype=dtype)
         assert judge.judge(method, fit).verdict == "agree"
+
+
+def test_an_ill_conditioned_fit_matches_exact_arithmetic(backend):
+    data = generate(3000, 12, condition=1e8)
+    fit = linbench.fit(data.X, data.y, backend=backend)
+    exact = LeastSquares(data.X, data.y, True, EPS).parameters
+    assert [*fit.coef, fit.intercept] == pytest.approx(exact, rel=1e-14, abs=0)
