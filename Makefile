@@ -16,7 +16,7 @@ lint: .venv/installed
 
 # Uses $(PYTHON) as it is, since a GPU machine has its own builds of PyTorch and JAX.
 gpu:
-	$(PYTHON) -m pytest -m gpu
+	$(PYTHON) -m pytest -m gpu tests/backends tests/solvers tests/harness/test_plans.py
 	$(PYTHON) -m linbench run --profile gpu $(ARGS)
 
 .venv/installed: pyproject.toml constraints.txt

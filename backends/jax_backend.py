@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from importlib import import_module
 from typing import Any
 
 import jax
@@ -20,6 +21,9 @@ from .blas import for_factoring
 from .jax_runners import JittedStepRunner, OptaxRunner, ScanRunner
 
 ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
+
+# Before JAX 0.8 it was experimental, and --env exists to compare such versions.
+_enable_x64 = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
 
 
 class JaxBackend(Backend):
@@ -62,7 +66,7 @@ class JaxBackend(Backend):
     def settings(self) -> Iterator[None]:
         # Without these JAX narrows float64 to float32, and float32 products to TF32 on a GPU.
         with (
-            jax.enable_x64(True),
+            _enable_x64(True),
             jax.default_matmul_precision("highest"),
             jax.default_device(self.target),
             jax.numpy_rank_promotion("allow"),

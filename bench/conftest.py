@@ -1,5 +1,6 @@
 """Gives pytest-benchmark the harness's cases, and saves their records in its JSON."""
 
+import re
 from dataclasses import asdict, replace
 from functools import cache
 
@@ -44,18 +45,18 @@ def title(group):
     return " ".join(parts + [group.layout] * (group.layout != "C"))
 
 
+def case_id(group, contender):
+    """Only characters that -k accepts."""
+    words = f"{title(group)} {contender.backend} {contender.style} {contender.device}"
+    return re.sub(r"[^\w.]+", "-", words)
+
+
 def pytest_generate_tests(metafunc):
     if "case" in metafunc.fixturenames:
         cases = [
             pytest.param(
                 (number, contender),
-                id="-".join(
-                    [
-                        *f"{title(group)} {contender.backend}".split(),
-                        contender.style,
-                        contender.device,
-                    ]
-                ),
+                id=case_id(group, contender),
                 marks=pytest.mark.benchmark(group=title(group), timer=CLOCK),
             )
             for number, group in enumerate(planned(metafunc.config.getoption("--profile"))[1])

@@ -26,6 +26,7 @@ from linbench.report.findings import verdict_line
 from linbench.runs import store
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, carry_out, new_info
+from linbench.solvers.backend import Unavailable
 
 
 def start(settings: Settings, command: str, out: Path | None, as_json: bool) -> None:
@@ -118,11 +119,25 @@ def _executor(settings: Settings) -> Iterator[Any]:
             yield cluster
         return
     with Bench(settings.environments, settings.time_limit) as bench:
-        for each in settings.series:  # refuse at once, rather than after the others have run
-            if each.env or settings.backends:
-                with messages.status(f"Starting {each.backend}"):
-                    bench.worker(each.backend, each.device, each.env)
+        with messages.status("Starting the backends"):
+            _require_backends(bench, settings)
         yield bench
+
+
+def _require_backends(bench: Bench, settings: Settings) -> None:
+    """Refuse at once, not after the rest has run: one that was named, or all of a GPU run's."""
+    reasons = []
+    for each in settings.series:
+        named = each.env or settings.backends
+        try:
+            if named or settings.device != "cpu":
+                bench.worker(each.backend, each.device, each.env)
+        except Unavailable as error:
+            if named:
+                raise
+            reasons.append(str(error))
+    if len(reasons) == len(settings.series):
+        raise Unavailable("; ".join(reasons))
 
 
 def _record(run: Run, folder: Path, groups: list[Group], executor: Any) -> None:
@@ -179,7 +194,6 @@ def _finish(
     if settings.solver and settings.timed:
         _add_diagnoses(run.records, settings, data)
     if folder:
-        from linbench.report.write import write_report
         from linbench.studies.catalog import summarize
 
         for name in _studies(settings):
@@ -187,6 +201,8 @@ def _finish(
             run.info["studies"][name] = summarize(name, settings, data, cases)
         store.write_info(folder, run.info)
         if find_spec("vl_convert"):
+            from linbench.report.write import write_report
+
             write_report([run], folder)
         else:
             messages.print(

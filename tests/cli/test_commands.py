@@ -51,14 +51,15 @@ def test_bad_input_exits_2_with_its_cause(cli, arguments, cause, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_cuda_without_a_gpu_is_never_a_cpu_run(cli, require):
+def test_cuda_without_a_gpu_is_never_a_cpu_run(cli, require, tmp_path):
     require("torch")
     import torch
 
     if torch.cuda.is_available():
         pytest.skip("this machine has a GPU")
-    done = cli("check", "--data=coins", "--device=cuda")
+    done = cli("run", "--profile=gpu", cwd=tmp_path)
     assert done.returncode == 2 and "torch sees no CUDA GPU" in done.stderr
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_wrong_peer_is_a_finding_not_a_failure(cli, tmp_path):
@@ -80,3 +81,13 @@ def test_a_check_that_decides_nothing_does_not_pass(cli):
     hard = "--data=generated:rows=200,features=5,condition=1e6"
     done = cli("check", hard, "--dtype=float32", "--method=closed_form", "--backend=numpy")
     assert done.returncode == 2 and "inconclusive" in done.stdout
+
+
+def test_a_run_is_saved_without_the_chart_libraries(tmp_path):
+    script = (
+        "import sys; sys.modules.update(vl_convert=None, jinja2=None); import linbench.__main__"
+    )
+    options = ["run", "--data=coins", "--backend=numpy", "--method=sgd", "--out", tmp_path]
+    subprocess.run([sys.executable, "-c", script, *options], check=True)
+    assert set(linbench.load(tmp_path).verdict) == {"agree"}
+    assert not (tmp_path / "report.html").exists()
