@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from linbench.workers.limits import usable_cores
+
 
 def host_label() -> str:
     return os.environ.get("LINBENCH_HOST") or platform.node() or "localhost"
@@ -20,9 +22,7 @@ def describe_machine() -> dict[str, Any]:
     models = re.findall(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else []
     return {
         "cpu": models[0] if models else platform.processor() or platform.machine(),
-        "cores": len(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else os.cpu_count(),
+        "cores": usable_cores(),
         "memory_bytes": psutil.virtual_memory().total,
         "system": f"{platform.system()} {platform.machine()}",
     }

@@ -18,7 +18,7 @@ from linbench.solvers.methods import VectorAdd, from_json
 from linbench.solvers.registry import open_backend, registration
 from linbench.workers import clock
 from linbench.workers.jobs import Call, Job
-from linbench.workers.limits import measure_limits
+from linbench.workers.limits import measure_limits, usable_cores
 from linbench.workers.messages import encode_error, encode_fit
 
 
@@ -58,11 +58,10 @@ class Server:
         found = {
             name: next(iter(metadata.distributions(name=name)), None) for name in sorted(names)
         }
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return {
             "python": platform.python_version(),
             "versions": {name: package.version for name, package in found.items() if package},
-            "threads": max((pool["num_threads"] for pool in pools), default=cores),
+            "threads": max((pool["num_threads"] for pool in pools), default=usable_cores()),
             "blas": ", ".join(sorted({_blas_name(p) for p in pools if p["user_api"] == "blas"})),
             "import_seconds": import_seconds,
             **ops.describe(),
