@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linbench.datasets.frames import read_frame
 from linbench.solvers.fitting import check_request, fit_on
 from linbench.solvers.methods import SGD, ClosedForm, Method
 from linbench.solvers.registry import check_placement, open_backend, registration
@@ -38,14 +39,16 @@ def fit(
     dtype = _dtype_name(dtype)
     check_request(method, backend, style)
     check_placement(device, dtype)
+    X, encoder = read_frame(X, y, dtype, bool(intercept))
     if _runs_here(backend):
         result = fit_on(open_backend(backend, device, dtype), X, y, method, style, bool(intercept))
     else:
         from linbench.workers.remote import fit_in_worker
 
         result = fit_in_worker(X, y, method, backend, style, device, dtype, bool(intercept))
-    if hasattr(X, "columns"):
-        result.features = tuple(X.columns)
+    if encoder:
+        result.features, result.encoder = encoder.features, encoder
+        result.warnings += encoder.warnings
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)
     return result
@@ -75,7 +78,7 @@ def check(
 
     names = (backend,) if isinstance(backend, str) else tuple(backend)
     settings = Settings(backends=names, device=device, dtype=_dtype_name(dtype), timed=False)
-    data = Dataset.from_arrays(X, y)
+    data = Dataset.from_arrays(X, y, intercept)
     methods: list[Method] = []
     if isinstance(method, ClosedForm) or method == "closed_form" or method is solver is None:
         methods.append(ClosedForm())

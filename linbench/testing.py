@@ -30,7 +30,7 @@ def assert_agrees(
     __tracebackhide__ = True  # pytest then points at the caller's line
     if (X is None) != (y is None):
         raise ValueError("give both X and y, or neither")
-    data = None if X is None else Dataset.from_arrays(X, y)
+    data = None if X is None else Dataset.from_arrays(X, y, intercept)
     settings = Settings(dtype=dtype, solver_env=solver_env, time_limit=time_limit, timed=False)
     name, sgd = getattr(method, "name", str(method)), method if isinstance(method, SGD) else None
     for record in check_solver(solver, data, name, settings, sgd, intercept):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from linbench import __version__
 from linbench.cli.backends import backends
@@ -20,8 +23,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+class Command(TyperCommand):
+    """Refuses a repeat of an option that takes one value, of which the last would win unseen."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise ValueError(f"{option.opts[0]} takes one value, but was given {count} times")
+        return super().parse_args(ctx, args)
+
+
 for command in (run, check, fit, study, report, compare, backends):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -40,6 +56,8 @@ def _program(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a column's name may lie outside its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="linbench")
     except Exception as error:

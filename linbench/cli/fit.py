@@ -41,6 +41,8 @@ def fit(
     intercept: Annotated[bool, Option(help="Fit an intercept.")] = True,
     features: shared.Features = None,
     drop: shared.Drop = None,
+    categorical: shared.Categorical = None,
+    drop_incomplete: shared.DropIncomplete = False,
     degree: shared.Degree = 1,
     test_size: shared.TestSize = 0.0,
     seed: Annotated[int, Option(min=0, help="For the held-out rows and SGD's shuffling.")] = 0,
@@ -59,6 +61,7 @@ def fit(
     standardize: Annotated[
         bool | None, Option(help="SGD: standardize first (the default).")
     ] = None,
+    header: shared.Header = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -94,13 +97,15 @@ def fit(
         "coef": dict(zip(table.features, model.coef.tolist(), strict=True)),
         "intercept": model.intercept,
         "rows": len(table.y),
+        "incomplete_rows": table.incomplete_rows,
         "target": table.target,
         "method": chosen.name,
         "status": model.status,
         "rank": model.rank,
         "epochs": model.epochs,
-        "train": _scores(model, table.X, table.y),
-        "test": table.held_out and _scores(model, *table.held_out),
+        "techniques": model.techniques,
+        "train": _scores(model, table.X, table.y, intercept),
+        "test": table.held_out and _scores(model, *table.held_out, intercept),
         "notes": [*table.notes, *model.warnings],
     }
     text = json.dumps(result, indent=1, allow_nan=False)
@@ -126,13 +131,15 @@ def _method(name: str | None, options: dict[str, Any]) -> Any:
     return SGD(seed=options["seed"], **given) if given or name == "sgd" else ClosedForm()
 
 
-def _scores(model: Any, X: Any, y: Any) -> dict[str, Any]:
-    """R squared is undefined, and so None, for a constant target."""
+def _scores(model: Any, X: Any, y: Any, intercept: bool) -> dict[str, Any]:
+    """`r2` is centred: it compares with the target's mean, so it is None for a constant target."""
     import numpy as np
 
     with np.errstate(all="ignore"):
         mse = np.mean((model.predict(X) - y) ** 2)
         scores = {"mse": mse, "r2": 1 - mse / np.var(y - y[0])}
+        if not intercept:  # as R and statsmodels then report it
+            scores["r2_uncentred"] = 1 - mse / np.mean(y**2)
     return {"rows": len(y)} | {k: float(v) if np.isfinite(v) else None for k, v in scores.items()}
 
 
@@ -144,21 +151,26 @@ def _print(result: dict[str, Any]) -> None:
         if result["epochs"]
         else "closed form"
     )
+    if lost := result["incomplete_rows"]:
+        kept = result["rows"] + (result["test"]["rows"] if result["test"] else 0)
+        how += f"; {lost:,} of {lost + kept:,} rows left out for missing values"
     terms = [*result["coef"].items(), ("(intercept)", result["intercept"])]
     print_table(
         f"{result['target']} ({how})",
         ["term", "coefficient"],
         [[name, f"{value: .10g}"] for name, value in terms],
     )
+    titles = {"mse": "MSE", "r2": "R squared (centred)", "r2_uncentred": "R squared (uncentred)"}
+    scores = [name for name in titles if name in result["train"]]
     rows = [
         [
             label,
             f"{part['rows']:,}",
-            *("-" if part[k] is None else f"{part[k]:.6g}" for k in ("mse", "r2")),
+            *("-" if part[k] is None else f"{part[k]:.6g}" for k in scores),
         ]
         for label, part in (("training", result["train"]), ("held out", result["test"]))
         if part
     ]
-    print_table("", ["", "rows", "MSE", "R squared"], rows)
+    print_table("", ["", "rows", *(titles[name] for name in scores)], rows)
     for note in result["notes"]:
         results.print(plain(note))

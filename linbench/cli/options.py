@@ -29,6 +29,18 @@ Features = Annotated[
     Option(metavar="COLUMNS", help="Use only these columns. Repeat it, or use commas."),
 ]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these columns out.")]
+Categorical = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMNS", help="One-hot encode these columns, whatever they hold."),
+]
+DropIncomplete = Annotated[
+    bool,
+    Option("--drop-incomplete", help="Accept losing over half the rows to missing values."),
+]
+Header = Annotated[
+    bool | None,
+    Option(help="Whether the file's first row holds names. By default, a row of numbers is data."),
+]
 Separator = Annotated[str | None, Option(help="The file's field separator, if it is ambiguous.")]
 Decimal = Annotated[str | None, Option(help="The file's decimal mark, if it is ambiguous.")]
 Encoding = Annotated[str | None, Option(help="The file's text encoding.")]
@@ -120,7 +132,10 @@ def given_words(context: Context, *left_out: str) -> list[str]:
             continue
         flag = [name for name in parameter.opts[:1] if name.startswith("-")]
         for each in value if isinstance(value, list | tuple) else [value]:
-            words += flag if each is True else [*flag, str(each)]
+            if isinstance(each, bool):
+                words += flag if each else parameter.secondary_opts[:1]
+            else:
+                words += [*flag, str(each)]
     return words
 
 

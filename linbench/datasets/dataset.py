@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from linbench.datasets.frames import read_frame
 from linbench.solvers.backend import Host
 from linbench.solvers.inputs import as_problem, require_finite
 
@@ -22,9 +23,11 @@ class Dataset:
     target: str = "y"
     notes: tuple[str, ...] = ()  # what reading left out or encoded, as sentences for the user
     held_out: tuple[Host, Host] | None = None  # X and y of rows that are not trained on
+    incomplete_rows: int = 0  # how many reading left out for their missing values
 
     @classmethod
-    def from_arrays(cls, X: Any, y: Any) -> Dataset:
+    def from_arrays(cls, X: Any, y: Any, intercept: bool = True) -> Dataset:
+        X = read_frame(X, y, "float64", intercept)[0]
         X, y = as_problem(X, y, np.dtype("float64"))
         require_finite(X, "X")
         require_finite(y, "y")

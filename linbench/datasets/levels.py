@@ -7,52 +7,80 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from linbench.datasets import spelling
-from linbench.datasets.names import fold
-from linbench.datasets.numerals import tidy
+from linbench.datasets.names import fold, listed, quoted
+from linbench.solvers.backend import Host
 
 MOST_LEVELS = 50
+NO_VALUE = "(missing)"
+FREE_TEXT = "it holds names or free text"
+# NA may be North America or sodium, so it stays apart from the other ways to write a gap.
+_GAPS = tuple(word for word in spelling.MISSING if word != "NA")
 
 
 @dataclass(frozen=True)
 class Category:
-    levels: list[str]  # sorted
-    codes: NDArray[np.int32]  # each row's level, or -1 where it is missing
-    merged: list[str]  # rarer spellings that were taken for one of the levels
+    name: str
+    levels: tuple[str, ...]  # sorted, with those for missing values last
+    merged: tuple[str, ...]  # rarer spellings that were taken for one of the levels
+
+    @classmethod
+    def learn(cls, name: str, cells: pl.Series) -> Category:
+        tally = cells.rename("cell").value_counts().sort("count", "cell", descending=True)
+        spellings = _spellings(tally["cell"])
+        commonest = {_key(level): level for level in reversed(spellings)}
+        levels = sorted(commonest.values(), key=lambda each: (each in ("NA", NO_VALUE), _key(each)))
+        return cls(name, tuple(levels), tuple(sorted(set(spellings) - set(levels))))
+
+    def codes(self, cells: pl.Series) -> Host:
+        """Each row's position among the levels."""
+        cells = cells.fill_null("")
+        distinct, numbers = cells.unique(), {_key(each): i for i, each in enumerate(self.levels)}
+        spellings = _spellings(distinct)
+        if unseen := sorted(level for level in spellings if _key(level) not in numbers):
+            raise ValueError(
+                f"column {quoted(self.name)} has {listed(unseen, 5)}, but the model was fitted "
+                f"on the levels {listed(self.levels)}"
+            )
+        lookup = np.array([numbers[_key(level)] for level in spellings], np.int32)
+        codes: Host = lookup[cells.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+        return codes
+
+    def notes(self) -> list[str]:
+        if not self.merged:
+            return []
+        return [
+            f"In {quoted(self.name)}, took {listed(self.merged, 5)} for commoner spellings "
+            "that differ only in case, spacing or a final period."
+        ]
 
 
-def categorize(cells: pl.Series, asked_for: bool) -> Category | str:
-    """The category, or the reason why the column is none. Any size is allowed if asked for."""
-    dates = "it holds dates or times"
-    if not asked_for and cells.head(20_000).n_unique() > 20 * MOST_LEVELS:  # saves counting them
-        return dates if _are_dates(cells.head(20_000)) else "it holds names or free text"
-    tally = cells.rename("cell").drop_nulls().value_counts().sort("count", "cell", descending=True)
-    tidied = tidy(tally["cell"], spelling.MISSING)
-    if tidied.count() == 0:
+def as_levels(column: pl.Series) -> pl.Series:
+    """Any column as text. 1.0 is the level 1, as a gap makes whole numbers floats."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def why_no_category(cells: pl.Series) -> str | None:
+    head = cells.head(20_000)
+    many = head.n_unique() > 20 * MOST_LEVELS  # which saves counting them all
+    tally = (head if many else cells).rename("cell").value_counts()
+    values = spelling.tidy(tally["cell"], spelling.MISSING)
+    filled, levels = tally["count"].filter(values.is_not_null()).sum(), values.drop_nulls()
+    if not filled:
         return "it has no values"
-    if _are_dates(tidied):
-        return dates
-    spellings: dict[str, str] = {}  # the commonest of each
-    chosen = [None if cell is None else spellings.setdefault(_key(cell), cell) for cell in tidied]
-    levels = [spellings[key] for key in sorted(spellings)]
-    filled = tally["count"].filter(tidied.is_not_null()).sum()
-    if not asked_for and len(levels) > min(MOST_LEVELS, max(2, filled / 2)):
-        return "it holds names or free text"
-    if len(levels) == 1:
-        return "it has only one value"
-    if not asked_for and len(levels) == filled:
-        return "it holds names or free text"
-    number = {level: index for index, level in enumerate(levels)}
-    lookup = np.array([-1 if level is None else number[level] for level in [*chosen, None]], "i4")
-    places = cells.cast(pl.Enum(tally["cell"])).to_physical().cast(pl.Int32).fill_null(-1)
-    merged = sorted({cell for cell in tidied if cell is not None and cell not in number})
-    return Category(levels, lookup[places.to_numpy()], merged)
+    if 2 * levels.str.contains(spelling.DATE).sum() >= len(levels):
+        return "it holds dates or times"
+    count = len(set(map(_key, levels.head(20_000))))
+    if count == filled or count > min(MOST_LEVELS, max(2, filled / 2)):
+        return FREE_TEXT
+    return None
 
 
-def _are_dates(cells: pl.Series) -> bool:
-    return 2 * cells.str.strip_chars().str.contains(spelling.DATE).sum() >= cells.count()
+def _spellings(cells: pl.Series) -> list[str]:
+    return spelling.tidy(cells, _GAPS).fill_null(NO_VALUE).to_list()
 
 
 def _key(level: str) -> str:

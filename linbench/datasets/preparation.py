@@ -14,6 +14,8 @@ from linbench.datasets.memory import require_memory
 from linbench.solvers.backend import Host
 
 MAX_POLYNOMIAL_FEATURES = 20_000
+LARGE_OFFSET = 100  # a mean, in standard deviations
+WORST_CONDITION = 1e11
 
 
 def hold_out(data: Dataset, share: float, seed: int = 0) -> Dataset:
@@ -28,7 +30,7 @@ def hold_out(data: Dataset, share: float, seed: int = 0) -> Dataset:
     return replace(data, X=data.X[~held], y=data.y[~held], held_out=(data.X[held], data.y[held]))
 
 
-def polynomial(data: Dataset, degree: int) -> Dataset:
+def polynomial(data: Dataset, degree: int, intercept: bool = True) -> Dataset:
     """Every product of up to `degree` features, in the user's units."""
     if degree < 1:
         raise ValueError(f"--degree must be 1 or more, not {degree}")
@@ -42,30 +44,48 @@ def polynomial(data: Dataset, degree: int) -> Dataset:
         8 * count * (len(data.y) + len(data.held_out[1] if data.held_out else ())),
         f"--degree {degree}",
     )
-    terms = [
-        Counter(term)
-        for power in range(1, degree + 1)
-        for term in combinations_with_replacement(range(features), power)
-    ]
+    centres = [_centre(column, degree) for column in data.X.T]
+    terms = []
+    for power in range(1, degree + 1):
+        for first, *rest in combinations_with_replacement(range(features), power):
+            # Without an intercept, one factor stays as it is, so the curve still passes through 0.
+            leading = first, centres[first] if intercept else 0.0
+            terms.append(Counter([leading, *((index, centres[index]) for index in rest)]))
 
     def expand(X: Host) -> Host:
         expanded = np.ones((len(X), count), order="F")
         with np.errstate(over="ignore", invalid="ignore"):
             for column, term in zip(expanded.T, terms, strict=True):
-                for index, power in term.items():
-                    column *= X[:, index] ** power
+                for (index, centre), power in term.items():
+                    column *= (X[:, index] - centre) ** power
         if not np.isfinite(expanded).all():
             raise ValueError(f"--degree {degree} overflows float64 on this data")
         return expanded
 
-    names = tuple(
-        "*".join(data.features[index] + f"^{power}" * (power > 1) for index, power in term.items())
-        for term in terms
-    )
+    def factor(index: int, centre: float, power: int) -> str:
+        name = f"({data.features[index]}{_signed(-centre)})" if centre else data.features[index]
+        return f"{name}^{power}" if power > 1 else name
+
+    names = tuple("*".join(factor(*base, power) for base, power in term.items()) for term in terms)
     if len(set(names)) < count:
         raise ValueError("a column is already named like a product that --degree makes; drop it")
     held_out = data.held_out and (expand(data.held_out[0]), data.held_out[1])
     return replace(data, X=expand(data.X), features=names, held_out=held_out)
+
+
+@np.errstate(all="ignore")
+def _centre(column: Host, degree: int) -> float:
+    """A round number near the mean, if powers about zero would be too alike to tell apart."""
+    mean, spread = column.mean(), np.std(column - column[0])
+    offset = abs(mean) / spread
+    condition = (2 * offset + 2) ** degree  # roughly that of the column's powers
+    if not (1 < offset < math.inf and (offset > LARGE_OFFSET or condition > WORST_CONDITION)):
+        return 0.0
+    return round(float(mean), -math.floor(math.log10(spread)))
+
+
+def _signed(value: float) -> str:
+    return f"{value:+}".removesuffix(".0")
 
 
 def spaced_rows(data: Dataset, count: int) -> Dataset:

@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from linbench.datasets.builtin import BUILT_IN, generate
 from linbench.datasets.dataset import Dataset
-from linbench.datasets.names import pick, pick_columns
+from linbench.datasets.options import ReadingOptions
 from linbench.datasets.preparation import hold_out, polynomial
 
 GENERATOR_OPTIONS = ("rows", "features", "noise", "condition", "rank", "seed")
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(ReadingOptions):
     name: str  # a built-in set, a file, or "generated:rows=1e5,features=20"
-    target: str | None = None
-    features: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
     degree: int = 1
     test_size: float = 0.0
     seed: int = 0
@@ -39,9 +30,10 @@ class Source:
             data = self._read()
         else:
             data = BUILT_IN[self.name]() if self.name in BUILT_IN else _generated(self.name)
-            data = self._choose_columns(data) if self.target or self.features or self.drop else data
+            if self.target or self.features or self.drop or self.categorical:
+                data = self._choose_columns(data)
         data = hold_out(data, self.test_size, self.seed) if self.test_size else data
-        return polynomial(data, self.degree) if self.degree != 1 else data
+        return polynomial(data, self.degree, self.intercept) if self.degree != 1 else data
 
     def _read(self) -> Dataset:
         from linbench.datasets.files import read_file
@@ -50,30 +42,18 @@ class Source:
             raise ValueError(
                 f"{self.name} is neither a file nor one of {', '.join(BUILT_IN)} and generated"
             )
-        return read_file(
-            Path(self.name),
-            self.target,
-            features=self.features,
-            drop=self.drop,
-            separator=self.separator,
-            decimal=self.decimal,
-            encoding=self.encoding,
-            sheet=self.sheet,
-        )
+        options = {field.name: getattr(self, field.name) for field in fields(ReadingOptions)}
+        return read_file(Path(self.name), **options)
 
     def _choose_columns(self, data: Dataset) -> Dataset:
-        names, table = [*data.features, data.target], np.column_stack([data.X, data.y])
-        target = pick(names, self.target or data.target)
-        left_out = [target, *pick_columns(names, self.drop)]
-        kept = [
-            name for name in pick_columns(names, self.features) or names if name not in left_out
-        ]
-        if not kept:
-            raise ValueError("no feature columns are left")
-        X = table[:, [names.index(name) for name in kept]]
-        return replace(
-            data, X=X, y=table[:, names.index(target)], features=tuple(kept), target=target
-        )
+        import polars as pl
+
+        from linbench.datasets.files.features import to_dataset
+        from linbench.datasets.files.table import Table
+
+        columns = list(map(pl.Series, [*data.X.T, data.y]))
+        table = Table([*data.features, data.target], columns, usual_target=data.target)
+        return to_dataset(table, data.name, self)
 
 
 def generated(**options: float) -> Source:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+
+import polars as pl
 
 MISSING = ("", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N")
 # "None" is a fair level of a text column, so these are missing only among numbers.
@@ -15,9 +18,11 @@ AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 PLAIN = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 
-def shows_decimal(cell: str, mark: str) -> bool:
-    """Whether a number with no other mark in it has this one where only a decimal mark can be."""
-    return mark in cell and not re.match(AMBIGUOUS, cell)
+def shown_marks(numbers: list[str]) -> Counter[str]:
+    """How many have each decimal mark. Empty unless those outnumber the ambiguous ones."""
+    clear = [cell for cell in numbers if not re.match(AMBIGUOUS, cell)]
+    votes = Counter(mark for cell in clear for mark in ".," if mark in cell)
+    return votes if votes.total() >= len(numbers) - len(clear) else Counter()
 
 
 def number(decimal: str) -> str:
@@ -51,6 +56,16 @@ DATE = (
 
 _dressed = re.compile(DRESSED)
 _missing = {word.lower() for word in MISSING_NUMBER}
+
+
+def tidy(cells: pl.Series, missing: tuple[str, ...]) -> pl.Series:
+    """Without surrounding spaces and typographic forms, and null where a value is missing."""
+    if cells.str.contains(r"[^ -~]").any():
+        # Superscripts would become digits, and turn 10² into 102.
+        cells = cells.str.replace_all(r"([0-9])([\p{No}])", "${1}^${2}").str.normalize("NFKC")
+        cells = cells.str.replace_all(r"[\x00\p{Cf}]", "").str.replace_all("[−–]", "-")
+    cells = cells.str.strip_chars()
+    return cells.set(cells.str.to_lowercase().is_in([word.lower() for word in missing]), None)
 
 
 def looks_numeric(cell: str) -> bool:

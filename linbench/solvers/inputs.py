@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend, Host
+
+NUMBERS = (Real, Decimal, np.bool_, type(None))  # None becomes NaN, which is reported by its row
+# The share of a column's range that converting its whole numbers may round away, by item size.
+LARGEST_ROUNDING = {4: 1e-3, 8: 1e-6}
 
 
 def as_problem(
@@ -18,14 +25,13 @@ def as_problem(
     """
 
     def placed(values: Any, name: str) -> Array:
-        if ops is None:
-            return as_numbers(values, dtype, name)
-        if ops.owns(values):
+        if ops and ops.owns(values) and "int" not in str(values.dtype):
             return ops.cast(values, dtype.name)
-        return ops.array(as_numbers(values, dtype, name))
+        numbers = as_numbers(values, dtype, name)
+        if numbers is not values and numbers.ndim in (1, 2):
+            require_distinguishable(values, dtype, name)
+        return ops.array(numbers) if ops else numbers
 
-    if hasattr(X, "iloc") and hasattr(y, "iloc"):
-        _require_same_order(X.index, y.index)
     X, y = _as_matrix(placed(X, "X")), placed(y, "y")
     if len(y.shape) == 2 and y.shape[1] == 1:
         y = y.reshape(-1)
@@ -50,16 +56,18 @@ def as_numbers(values: Any, dtype: np.dtype[Any], name: str) -> Host:
         return values
     if hasattr(values, "toarray"):
         raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
-    if np.ma.is_masked(values):
+    rows = values if isinstance(values, list | tuple) else []
+    if np.ma.is_masked(values) or any(map(np.ma.is_masked, _masked_arrays(rows))):
         raise ValueError(f"{name} has masked (missing) values; drop or fill those rows")
     try:
-        array = _from_pandas(values, dtype) if hasattr(values, "iloc") else to_host(values)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its values are of type {array.dtype}")
+        array = to_host(values)
+        for kind in set(map(type, array.flat)) if array.dtype == object else [array.dtype.type]:
+            if not issubclass(kind, NUMBERS) or issubclass(kind, np.timedelta64):
+                raise TypeError(f"it has values of type {kind.__name__}")
         with np.errstate(over="ignore"):
             return array.astype(dtype, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be a table of real numbers: {error}") from None
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
 def to_host(values: Any) -> Host:
@@ -68,7 +76,27 @@ def to_host(values: Any) -> Host:
         values = values.detach().cpu().numpy()
     elif hasattr(values, "asnumpy"):
         values = values.asnumpy()
+    elif hasattr(values, "iloc") and np.asarray(values).dtype == object:
+        values = values.to_numpy(object, na_value=None)
     return np.asarray(values)
+
+
+@np.errstate(all="ignore")
+def require_distinguishable(values: Any, dtype: np.dtype[Any], name: str) -> None:
+    """Refuse whole numbers that differ mostly in digits which the dtype cannot hold."""
+    table = np.array(values, object) if isinstance(values, list | tuple) else to_host(values)
+    if table.dtype.kind not in "iuO" or table.itemsize < 4 or table.size == 0:
+        return
+    rounded = table.astype(dtype).reshape(len(table), -1)
+    largest = np.abs(rounded).max(axis=0)
+    for index in np.flatnonzero(largest >= 2 / np.finfo(dtype).eps):
+        column, floats = table.reshape(len(table), -1)[:, index], rounded[:, index]
+        blurred = np.spacing(largest[index]) > LARGEST_ROUNDING[dtype.itemsize] * np.ptp(floats)
+        if blurred and (column != column[0]).any():
+            raise ValueError(
+                f"{name} has whole numbers, such as {column[0]}, that differ in digits which "
+                f"{dtype} cannot hold; subtract a common offset from them first"
+            )
 
 
 def require_finite(values: Host, name: str) -> None:
@@ -90,29 +118,9 @@ def require_finite_problem(ops: Backend, X: Array, y: Array) -> None:
     require_finite(ops.numpy(y), "y")
 
 
-def _require_same_order(rows: Any, targets: Any) -> None:
-    if (
-        not rows.equals(targets)
-        and len(rows) == len(targets)
-        and rows.isin(targets).all()
-        and targets.isin(rows).all()
-    ):
-        raise ValueError(
-            "X and y have the same index in different orders; pass y.loc[X.index] to pair rows "
-            "by label, or y.to_numpy() to pair them by position"
-        )
-
-
-def _from_pandas(table: Any, dtype: np.dtype[Any]) -> Host:
-    kinds = list(table.dtypes.items()) if table.ndim == 2 else [(table.name, table.dtype)]
-    for index, (column, kind) in enumerate(kinds):
-        values = table.iloc[:, index] if kind.kind == "O" and table.ndim == 2 else table
-        if kind.kind in "Mmc" or kind.kind == "O" and any(isinstance(v, str) for v in values):
-            raise TypeError(f"column {column!r} is of type {kind}; encode or drop it")
-    plain = all(isinstance(kind, np.dtype) and kind.kind != "O" for _, kind in kinds)
-    with np.errstate(over="ignore"):
-        array: Host = table.to_numpy(dtype) if plain else table.to_numpy(dtype, na_value=np.nan)
-    return array
+def _masked_arrays(rows: Sequence[Any]) -> Iterator[Any]:
+    """NumPy drops the masks of the rows that it stacks."""
+    return (row for row in rows if isinstance(row, np.ma.MaskedArray))
 
 
 def _as_matrix(X: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,16 +50,12 @@ class Fit:
     techniques: tuple[str, ...] = field(default=(), repr=False)  # such as "refinement"
     deviation: Deviation = field(default=Deviation(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    features: tuple[Any, ...] | None = field(default=None, repr=False)  # a DataFrame's columns
+    features: tuple[Any, ...] | None = field(default=None, repr=False)  # names, from a DataFrame
+    encoder: Callable[[Any], Any] | None = field(default=None, repr=False)  # table to features
 
     def predict(self, X: Any) -> Host:
-        """Predictions for rows of features. A DataFrame's columns are matched by name."""
-        if self.features and len(self.features) > 1 and hasattr(X, "to_frame") and X.ndim == 1:
-            X = X.to_frame().T  # one row of a DataFrame
-        if self.features and hasattr(X, "columns") and tuple(X.columns) != self.features:
-            if missing := [name for name in self.features if name not in X.columns]:
-                raise ValueError(f"X lacks the columns {missing} that the model was fitted on")
-            X = X[list(self.features)]
+        """Predictions for rows of features. A table's columns are matched by name."""
+        X = self.encoder(X) if self.encoder else X
         rows = as_features(X, np.dtype("float64"))
         if np.ndim(X) == 1 and len(self.coef) > 1:
             rows = rows.T

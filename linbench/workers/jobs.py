@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from linbench.datasets.frames import read_frame
 from linbench.solvers.backend import Backend, Host
 from linbench.solvers.fitting import add_vectors, fit_on, solve
 from linbench.solvers.inputs import as_problem
@@ -41,7 +42,8 @@ def own_solver(job: Job) -> Call:
     if job.from_host and not isinstance(method, VectorAdd):
 
         def through_api() -> Fit:
-            return fit_on(ops, job.X, job.y, method, job.style, job.intercept)
+            X = read_frame(job.X, job.y, ops.dtype.name, job.intercept)[0]
+            return fit_on(ops, X, job.y, method, job.style, job.intercept)
 
         return Call(through_api, through_api)
 

@@ -69,6 +69,11 @@ FORMS = {
     "trailing separator in the header": CLEAN.replace("price", "price,"),
     "trailing separator in the rows": CLEAN.replace("\n", ",\n").replace("price,", "price"),
     "total and source": CLEAN + "Total,29,13130.5\nAverage,9.7,4376.8\n\nSource: a survey\n",
+    "padded after a quote": re.sub(r"[^,\n]+", r'"\g<0>" ', CLEAN),
+    "spaces and tabs": CLEAN.replace(",", " \t ", 4).replace(",", "\t"),
+    "np.savetxt": "# " + CLEAN.replace(",", " "),
+    "write.table with commas": '"area","age","price"\n'
+    + "".join(f'"{n * n}",{row}\n' for n, row in enumerate(CLEAN.split()[1:])),
     "write.table": '"area" "age" "price"\n"1" 1064.5 31 6100.5\n"2" 68 -21 6250\n"3" 74.25 19 780',
 }
 
@@ -82,10 +87,10 @@ def test_every_form_gives_the_same_numbers(read, form):
 FAULTS = [
     ("", "the file is empty"),
     ("area,price\n", "no rows below the header"),
-    ("1,2\n3,4\n", "needs a header row"),
+    ("1,2\n3,4\n", "'column 1', 'column 2'.*--header"),
     ("area:price\n1:2\n", "--separator"),
     (CLEAN.encode("utf-16-le"), "--encoding"),
-    (b"area,price\n\x81\x8d,1\n", "--encoding"),
+    (b"area,price\n\x81,1\n", "--encoding"),
     (CLEAN.replace("68", "6B"), "row 3, column 'area': '6B' is not a number"),
     (CLEAN.replace("6250", "625O"), "row 3, column 'price': '625O' is not a number"),
     ("Title\n\n" + CLEAN.replace("\n68", "\n\n#REF!"), "row 6, column 'area': '#REF!'"),
@@ -110,7 +115,7 @@ FAULTS = [
     (CLEAN.replace("age", "price"), "2 columns are named 'price'"),
     ("a,price\n1,low\n2,high\n", "'price' must be numbers, but row 2 has 'low'"),
     ("a,price\n1,NA\n2,\n", "'price' has no values"),
-    ("a,b,price\n1,,1\n,2,2\n", "every row has a missing value.*--drop"),
+    ("a,b,price\n1,,1\n,2,2\n", "lose 2 of 2 rows.*--drop b"),
     ("id,price\n1,5\n2,7\n", "no column is left.*numbers the rows"),
     ("price\n1\n2\n", "the only column"),
 ]
@@ -154,6 +159,8 @@ def test_other_cells_or_an_option_settle_a_doubt(read, content, options, first):
         ("面积 ✅§¤", "utf-8", None),
         ("v٣v", "utf-8", None),
         ("面积", "utf-16", None),
+        *[(name, "gbk", None) for name in ("面积", "男", "温度℃", "房屋面积（平方米）")],
+        *[(name, "cp1252", None) for name in ("São Paulo", "año", "°C", "Größe", "informação")],
         ("площадь", "cp1251", "cp1251"),
     ],
 )
@@ -186,7 +193,7 @@ def test_a_bad_option_is_named(read, options, message):
 def test_an_absent_file_or_a_folder_is_bad_input(tmp_path):
     with pytest.raises(ValueError, match="No such file"):
         read_file(tmp_path / "absent.csv", "y")
-    with pytest.raises(ValueError, match="folder"):
+    with pytest.raises(ValueError, match="directory"):
         read_file(tmp_path, "y")
 
 
@@ -223,9 +230,9 @@ def test_a_row_of_missing_values_is_not_an_empty_row(read):
 def test_text_with_few_levels_is_one_hot_encoded(read):
     levels = ["north", "South", "None", " north", "NORTH", "South", "None", "NA"]
     data = read("side,price\n" + "".join(f"{level},{n}\n" for n, level in enumerate(levels)))
-    assert data.features == ("side=north", "side=South")
-    assert data.X.T.tolist() == [[1, 0, 0, 1, 1, 0, 0], [0, 1, 0, 0, 0, 1, 0]]
-    assert "relative to 'None'" in data.notes[1] and "'NORTH'" in data.notes[2]
+    assert data.features == ("side=north", "side=South", "side=NA")
+    assert [np.flatnonzero(column).tolist() for column in data.X.T] == [[0, 3, 4], [1, 5], [7]]
+    assert "relative to 'None'" in data.notes[0] and "'NORTH'" in data.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -252,8 +259,10 @@ def test_a_level_only_in_incomplete_rows_gets_no_column(read):
         ("sold", "5 Jan,5 Jan,6 Jan,6 Jan", "dates"),
         ("", "0,1,2,3", "numbers the rows"),
         ("Unnamed: 0", "0,1,2,3", "numbers the rows"),
+        ("", "7,0,12,3", "numbers the rows"),
+        ("sex", "1. Male,1. Male,1. Male,1. Male", "one value"),
         ("ID", "101,102,103,104", "numbers the rows"),
-        ("country", "Peru,Peru,Peru,", "one value"),
+        ("country", "Peru,Peru,Peru,Peru", "one value"),
         ("spare", ",NA,,", "no values"),
     ],
 )
@@ -315,7 +324,7 @@ def test_an_oddity_far_down_is_treated_as_at_the_top(read, odd):
         lines = [b"a,b,side,price", *rows[:at], odd, *rows[at:]]
         return outcome(read, line_end.join(lines))
 
-    # Lone carriage returns send a file to the csv module, so this compares the readers too.
+    # Some oddities have the rows rewritten, and then only once the first parse has met them.
     assert with_odd_row(2990, b"\n") == with_odd_row(2, b"\n") == with_odd_row(2990, b"\r")
 
 

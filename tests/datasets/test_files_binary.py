@@ -63,7 +63,7 @@ def test_a_workbook_keeps_stored_numbers_under_any_decimal_mark(tmp_path, decima
     data = read_file(workbook(tmp_path, notes=[["Read me"]], flats=rows), "price", decimal=decimal)
     assert data.features == ("area", "0.5")
     assert (data.X.tolist(), data.y.tolist()) == ([[1.234, -1e-7], [68, 0.1 + 0.7]], [6, 7.5])
-    assert data.notes[0] == "Read the sheet 'flats'."
+    assert "Read the sheet 'flats'." in data.notes
 
 
 def test_text_among_stored_numbers_is_read_or_named(tmp_path):

@@ -38,6 +38,17 @@ def spoiled(values, value):
         ([[1, 2], [3]], [1, 2], "real numbers"),
         ([[1, None]] * 4, Y, "X has NaN"),
         (np.ma.masked_equal(X, 3), Y, "masked"),
+        (list(np.ma.masked_equal(X, 3)), Y, "masked"),
+        (X, list(np.ma.masked_equal(Y, 4)), "masked"),
+        ([[1.0, np.datetime64("NaT")]] * 4, Y, "real numbers.*datetime64"),
+        ([[1.0, np.timedelta64("NaT")]] * 4, Y, "real numbers.*timedelta64"),
+        ([[1.0, pd.NaT]] * 4, Y, "real numbers.*NaT"),
+        (np.array([[1.0, "2"]] * 4, object), Y, "real numbers.*str"),
+        (2**60 + 300 * np.arange(4), Y, "X has whole numbers.*subtract"),
+        ([[0.5, 2**60 + 300 * k] for k in range(4)], Y, "X has whole numbers.*subtract"),
+        (X, [2**70 + k for k in range(4)], "y has whole numbers.*subtract"),
+        (X, pd.Series([1, pd.NA, 3, 4], dtype="Int64"), "y has NaN"),
+        (X, pd.Series([True, pd.NA, True, False], dtype="boolean"), "y has NaN"),
         (pd.DataFrame({"a": Y, "town": list("wxyz")}), Y, "column 'town'"),
         (pd.DataFrame({"a": pd.array([1, None, 3, 4]), "b": Y}), Y, "X has NaN"),
     ],
@@ -46,6 +57,13 @@ def test_bad_data_is_named(backend, features, target, message):
     for method in METHODS:
         with pytest.raises(ValueError, match=message):
             linbench.fit(features, target, method, backend=backend)
+
+
+def test_large_whole_numbers_are_fitted_where_their_differences_survive():
+    nanoseconds = 1_700_000_000_123_456_789 + 3_600_000_000_007 * np.arange(24)
+    assert linbench.fit(nanoseconds, np.arange(24)).coef == pytest.approx(1 / 3.6e12, rel=1e-9)
+    with pytest.raises(ValueError, match="float32 cannot hold"):
+        linbench.fit(1_700_000_000 + np.arange(100), range(100), dtype="float32")
 
 
 def test_a_value_too_large_for_float32_is_named():

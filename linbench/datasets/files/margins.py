@@ -8,9 +8,9 @@ import re
 import numpy as np
 import polars as pl
 
+from linbench.datasets.files.table import Table
 from linbench.datasets.names import counted, fold, quoted
-from linbench.datasets.spelling import is_word
-from linbench.datasets.table import Table
+from linbench.datasets.spelling import PLAIN, is_word
 from linbench.solvers.backend import Host
 
 _TOTAL = re.compile(
@@ -20,66 +20,44 @@ _MEAN = re.compile(r"(average|avg|mean):?")
 
 
 def drop_margins(table: Table, target: int) -> None:
-    _drop_empty_rows(table, target)
-    _drop_repeated_headers(table, target)
+    table.drop(_rows_that_read(table, [""] * len(table.names), target))
+    if repeats := _rows_that_read(table, table.names, target):  # from joining files end to end
+        table.drop(repeats)
+        table.notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header.")
     end = len(table.rows)
     while end > max(1, len(table.rows) - 30) and (reason := _footer(table, target, end - 1)):
         end -= 1
         table.notes.append(f"Left out row {table.rows[end]}: {reason}.")
-    table.columns, table.rows = [column[:end] for column in table.columns], table.rows[:end]
+    table.drop(range(end, len(table.rows)))
 
 
-def _is_blank(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        return (column.str.strip_chars() == "").fill_null(True)
-    return column.is_null()
+def _rows_that_read(table: Table, texts: list[str], target: int) -> list[int]:
+    def read(cells: pl.Series, text: str) -> pl.Series:
+        if cells.dtype != pl.String:
+            return cells.eq_missing(float(text) if PLAIN.fullmatch(text) else None)
+        return cells.fill_null("").str.strip_chars(" \t\xa0\ufeff") == text
 
-
-def _drop_empty_rows(table: Table, target: int) -> None:
-    empty = _is_blank(table.columns[target])
-    for column in table.columns:
-        if not empty.any():
-            return
-        empty &= _is_blank(column)
-    table.keep(~empty.to_numpy())
-
-
-def _drop_repeated_headers(table: Table, target: int) -> None:
-    """Joining files end to end leaves these."""
-    if any(column.dtype != pl.String for column in table.columns):
-        return
-    repeated = pl.repeat(True, len(table.rows), eager=True)
-    for name, column in zip(table.names, table.columns, strict=True):
-        repeated &= column.fill_null("").str.strip_chars(" \ufeff") == name
-        if not repeated.any():
-            return
-    table.keep(~repeated.to_numpy())
-    table.notes.append(f"Skipped {counted(int(repeated.sum()), 'repeat')} of the header.")
+    places = read(table.columns[target], texts[target]).arg_true()
+    for column, text in zip(table.columns, texts, strict=True):
+        places = places.filter(read(column.gather(places), text))
+    return places.to_list()
 
 
 def _footer(table: Table, target: int, at: int) -> str | None:
     """Why this last row is not data."""
-    cells = [column[at] for column in table.columns]
-    filled = [cell for cell in cells if cell is not None and str(cell).strip()]
-    alone = len(filled) == 1 < len(cells)
-    if alone and isinstance(cells[0], str) and is_word(cells[0]):
+    cells = ["" if column[at] is None else str(column[at]).strip() for column in table.columns]
+    if is_word(cells[0]) and not any(cells[1:]):
         return f"{quoted(cells[0])} is a remark"
     for cell, column in zip(cells, table.columns, strict=True):
-        if not isinstance(cell, str) or not (
-            _TOTAL.fullmatch(fold(cell)) or _MEAN.fullmatch(fold(cell))
-        ):
-            continue
-        if not (column[:at] == cell).any() and (
-            _TOTAL.fullmatch(fold(cell)) or _is_mean(table.columns[target], at)
-        ):
+        is_mean = _MEAN.fullmatch(fold(cell)) and _is_mean(table.columns[target], at)
+        if (is_mean or _TOTAL.fullmatch(fold(cell))) and not (column[:at] == column[at]).any():
             return f"it is labelled {quoted(cell)}"
     return None
 
 
 def _is_mean(column: pl.Series, at: int) -> bool:
     """A grade can be "average" too, so the value has to bear the label out."""
-    if column.dtype == pl.String:
-        column = column.str.replace(",", ".").str.replace_all("[^0-9.eE+-]", "")
+    column = column.cast(pl.String).str.replace(",", ".").str.replace_all("[^0-9.eE+-]", "")
     values = column[: at + 1].cast(pl.Float64, strict=False).to_numpy()
     above = values[:-1][np.isfinite(values[:-1])]
     if len(above) > 2 and np.isclose(above[-1], above[:-1].sum()):
@@ -104,9 +82,7 @@ def find_sums(table: Table, numbers: dict[int, pl.Series], target: int) -> list[
             adding &= np.any([*adds_up.values(), *empty], axis=0)
         levels = {labels[at] for at, adds in zip(places, adding, strict=True) if not adds}
         sums = [at for at in places if labels[at] not in levels]  # such as "total loss"
-    if not sums and _ends_in_sums(list(numbers.values())):
-        sums.append(len(table.rows) - 1)
-    return sums
+    return sums or ([len(table.rows) - 1] if _ends_in_sums(list(numbers.values())) else [])
 
 
 def _adds_up(column: pl.Series, places: list[int]) -> Host:

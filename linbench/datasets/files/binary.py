@@ -1,7 +1,8 @@
-"""Read Parquet files, Excel workbooks and NumPy archives."""
+"""Read the formats that a library parses whole: Parquet, xlsx, NumPy archives and libsvm."""
 
 from __future__ import annotations
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,9 +15,11 @@ from zipfile import ZipFile
 import numpy as np
 import polars as pl
 
+from linbench.datasets.files.header import HEAD_ROWS, Header, find_header
+from linbench.datasets.files.table import Table
 from linbench.datasets.memory import require_memory
 from linbench.datasets.names import listed, pick
-from linbench.datasets.table import HEAD_ROWS, Header, Table, find_header, text_columns
+from linbench.datasets.options import ReadingOptions
 
 
 @contextmanager
@@ -35,13 +38,24 @@ def read_parquet(path: Path) -> Table:
     require_memory(16 * rows * width, f"reading {rows:,} rows of {width:,} columns")
     with _reading("Parquet file"):
         frame = scan.collect()
-    return Table.of(frame.columns, frame)
+    return Table(frame.columns, frame.get_columns())
 
 
-def read_npz(path: Path, target: str | None) -> tuple[Table, str | None]:
+def read_libsvm(text: bytes) -> Table:
+    from sklearn.datasets import load_svmlight_file
+
+    with _reading("libsvm file"):
+        X, y = load_svmlight_file(io.BytesIO(text))
+    rows, width = X.shape
+    require_memory(16 * rows * width, f"reading {rows:,} rows of {width:,} columns")
+    names = [*(f"X{number}" for number in range(1, width + 1)), "y"]
+    return Table(names, list(map(pl.Series, [*X.toarray(order="F").T, y])), usual_target="y")
+
+
+def read_npz(path: Path, target: str | None) -> Table:
     """Vectors are columns, and a matrix X is the columns X1, X2 and so on."""
-    with _reading(".npz archive"), ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
+    with _reading(".npz archive"):
+        size = _unpacked_size(path)
     require_memory(3 * size, "unpacking the archive")
     with _reading(".npz archive of plain arrays"), np.load(path, allow_pickle=False) as stored:
         arrays = {name: np.asarray(stored[name]) for name in stored}
@@ -65,56 +79,58 @@ def read_npz(path: Path, target: str | None) -> tuple[Table, str | None]:
         vectors = np.atleast_2d(array.T)
         for index, vector in enumerate(vectors, 1):
             names.append(name if len(vectors) == 1 else f"{name}{index}")
-            columns.append(pl.Series(vector.astype(str if array.dtype.kind == "U" else float)))
+            kind = {"U": str, "i": "int64", "u": "uint64"}.get(array.dtype.kind, float)
+            columns.append(pl.Series(vector.astype(kind)))
     if len({len(array) for array in arrays.values()}) > 1:
         lengths = ", ".join(f"{name!r} has {len(array):,}" for name, array in arrays.items())
         raise ValueError(f"the arrays must have the same number of rows, but {lengths}")
-    table = Table.of(names, columns)
-    table.notes += notes
-    return table, target
+    return Table(names, columns, notes=notes, usual_target=target)
 
 
-def read_workbook(path: Path, target: str | None, sheet: str | None) -> Table:
+def read_workbook(path: Path, options: ReadingOptions) -> Table:
     from openpyxl import load_workbook
 
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, never values
         with _reading("Excel workbook"):
             book = load_workbook(path, read_only=True, data_only=True)
+            size = _unpacked_size(path)
         with closing(book):
+            require_memory(3 * size, "reading the workbook")
             titles = [page.title for page in book.worksheets]
-            titles = titles if sheet is None else [pick(titles, sheet, "sheet")]
-            heads = {title: list(islice(_cells(book[title]), HEAD_ROWS)) for title in titles}
-            heads = {title: head for title, head in heads.items() if any(map(any, head))}
-            headers = {title: find_header(head, target) for title, head in heads.items()}
-            title = _choose_sheet(headers, target)
-            header, width = headers[title], max(map(len, heads[title]))
-            columns = text_columns(islice(_cells(book[title]), header.start, None), width)
-    names = [*map(_as_typed, header.names), *[""] * width][:width]
-    table = Table.of(names, columns, header.start + 1)
-    table.is_sheet = True
-    table.notes += [f"Read the sheet {title!r}."] * (len(titles) > 1) + header.notes
-    return table
+            titles = titles if options.sheet is None else [pick(titles, options.sheet, "sheet")]
+            heads = {title: _cells(book[title], HEAD_ROWS) for title in titles}
+            headers = {title: find_header(head, options) for title, head in heads.items() if head}
+            title = _choose_sheet(headers, options.target)
+            header = headers[title]
+            rows = _cells(book[title], None)[header.start :]
+    names = [repr(float(name)) if isinstance(name, _Number) else name for name in header.names]
+    columns = [pl.Series(str(i), [row[i] for row in rows], pl.String) for i in range(len(names))]
+    notes = [f"Read the sheet {title!r}."] if len(titles) > 1 else []
+    return Table(names, columns, header.start + 1, notes + header.notes, is_sheet=True)
+
+
+def _unpacked_size(path: Path) -> int:
+    with ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
 
 
 def _choose_sheet(headers: dict[str, Header], target: str | None) -> str:
-    if not headers:
-        raise ValueError("there are no cells to read")
     fitting = [title for title, header in headers.items() if header.has_target]
     if len(fitting or headers) == 1:
         return (fitting or list(headers))[0]
     if fitting:
-        raise ValueError(
-            f"the sheets {listed(fitting)} all have a column {target!r}; choose one with --sheet"
-        )
+        raise ValueError(f"{listed(fitting)} all have a column {target!r}; choose one with --sheet")
     sheets = "; ".join(f"{title!r} has {listed(head.names)}" for title, head in headers.items())
-    raise ValueError(f"name one of these columns with --target: {sheets}")
+    raise ValueError(f"choose a --sheet or a --target: {sheets or 'no sheet has any cells'}")
 
 
-def _cells(sheet: Any) -> Iterator[list[str]]:
+def _cells(sheet: Any, count: int | None) -> list[list[str]]:
+    """The first rows as text, all of one length; none if they are all empty."""
     sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table
     with _reading("Excel workbook"):
-        for row in sheet.iter_rows(values_only=True):
-            yield [_text(value) for value in row]
+        rows = [list(map(_text, row)) for row in islice(sheet.values, count)]
+    width = max(map(len, rows), default=0)
+    return [row + [""] * (width - len(row)) for row in rows] if any(map(any, rows)) else []
 
 
 class _Number(str):
@@ -125,10 +141,4 @@ def _text(value: Any) -> str:
     if not isinstance(value, float):
         return "" if value is None else str(value)
     sign, digits, exponent = Decimal(repr(value)).as_tuple()
-    if not isinstance(exponent, int):
-        return repr(value)
-    return _Number(f"{'-' * sign}{''.join(map(str, digits))}e{exponent}")
-
-
-def _as_typed(cell: str) -> str:
-    return repr(float(cell)) if isinstance(cell, _Number) else cell
+    return _Number(f"{'-' if sign else ''}{''.join(map(str, digits))}e{exponent}")
