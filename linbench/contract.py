@@ -116,6 +116,21 @@ class BackendContract:
     def test_optimizer(self, style: str, optimizer: str) -> None:
         self.assert_replays(replace(DESCENT, optimizer=optimizer), style)
 
+    @pytest.mark.parametrize("optimizer", list(Rule.__members__))
+    def test_the_default_rate_falls(self, style: str, optimizer: str) -> None:
+        self.assert_replays(replace(DESCENT, lr=None, epochs=3, optimizer=optimizer), style)
+
+    @pytest.mark.parametrize("wide", [False, True])
+    def test_the_defaults_reach_the_optimum(self, wide: bool) -> None:
+        X, y = problem()
+        X[:, 2] = X[:, 0] + X[:, 2] / 1000
+        X, y = (X.T, y[:3]) if wide else (X, y)
+        fit = self.fit(X, y, SGD())
+        best = LeastSquares(X, y, True, 2.0**-52).parameters
+        least = np.mean((X @ best[:-1] + best[-1] - y) ** 2)
+        assert np.mean((fit.predict(X) - y) ** 2) <= 1.01 * least + 1e-20
+        assert "whitening" in fit.techniques
+
     def test_clipping(self, style: str) -> None:
         self.assert_replays(replace(DESCENT, clip=6), style)  # longer than some gradients
 

@@ -69,14 +69,17 @@ class SGD:
     def rows_per_batch(self, n_rows: int) -> int:
         return min(self.batch_size or n_rows, n_rows)
 
+    @property
+    def seeks_optimum(self) -> bool:
+        """With neither a rate nor epochs, a fit chooses both and runs until it is there."""
+        return self.lr is None and self.epochs is None
+
     def epoch_count(self, n_rows: int, n_features: int = 0) -> int:
-        """`epochs`, or by default enough of them to land at the optimum."""
+        """`epochs`, or by default enough of them for a well-chosen constant rate."""
         if self.epochs is not None:
             return self.epochs
         size = self.rows_per_batch(n_rows)
-        steps = max(2000, 50 * n_features)  # the default rate shrinks with the feature count
-        # The last epoch's rate is 1/epochs of the first, which must quiet a small batch's noise.
-        # An adaptive rule's rate has further to fall.
+        steps = max(2000, 50 * min(n_features, n_rows))  # a stable rate shrinks as the rank grows
         least = 5 if self.optimizer in ("sgd", "momentum") else 20
         return max(least, math.ceil(160 / size), math.ceil(steps / math.ceil(n_rows / size)))
 
@@ -90,7 +93,7 @@ class SGD:
         """Every step's row indices, through all epochs.
 
         `n_features` matters only with `epochs=None` and more than 40 features. With
-        `lr=None` too, a fit adds epochs to these where outlying rows hold its rate down.
+        `lr=None` too, a fit plans epochs of its own instead.
         """
         size = self.rows_per_batch(n_rows)
         for order in self.orders(n_rows, n_features):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,7 @@ class Prepared:
         self.features: int = X.shape[1]
         self.means, self.scales = np.zeros(self.features), np.ones(self.features)
         if standardize:
-            table = measure(ops, X, y, intercept)
+            self.table = table = measure(ops, X, y, intercept)
             spreads = np.sqrt(table.columns.centred_squares[:-1] / self.rows)
             units = table.units[:-1]
             self.means = table.columns.means[:-1] * units
@@ -50,6 +51,17 @@ class Prepared:
     def loss_at_zero(self) -> float:
         return float((self.y * self.y).sum()) / (2 * self.rows)
 
+    def with_target(self, y: Array) -> Prepared:
+        other = copy(self)
+        other.y = y
+        vars(other).pop("loss_at_zero", None)
+        return other
+
+    def residuals(self, parameters: Host) -> Array:
+        coef, intercept = self._split(parameters[None])
+        residuals = self.y - intercept[0]
+        return residuals - self.X @ coef[0] if parameters[: self.features].any() else residuals
+
     def start(self, init: Sequence[float] | None) -> Host:
         size = self.features + self.intercept
         if init is None:
@@ -62,12 +74,12 @@ class Prepared:
         intercept = sum(init[self.features :]) + self.means @ coef
         return np.append(coef * self.scales, intercept)[:size]
 
-    def in_user_units(self, path: Host) -> Host:
-        result = path.astype(float)
+    def in_user_units(self, path: Sequence[Host]) -> Host:
+        result = np.array(path, float)
         result[:, : self.features] /= self.scales
         if self.intercept:
             result[:, -1] -= result[:, :-1] @ self.means
-        return result
+        return result.astype(self.ops.dtype, copy=False)
 
     def losses(self, path: Sequence[Host]) -> list[float]:
         """The loss at each of several parameter vectors, many to a pass."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -26,6 +27,7 @@ class Registration:
     isolated: tuple[str, ...] = ()  # requirements of its own environment, if it needs one
     python: str | None = None  # the Python version of that environment
     remedy: str = ""
+    least_version: str = ""  # of the framework
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
@@ -49,6 +51,7 @@ BUILT_IN = {
         ("cpu", "cuda"),
         loop_budget=45_000,
         remedy=_extra("torch"),
+        least_version="2.9",
     ),
     "jax": Registration(
         "linbench.backends.jax_backend:JaxBackend",
@@ -57,6 +60,7 @@ BUILT_IN = {
         ("cpu", "cuda"),
         loop_budget=4_000,
         remedy=_extra("jax"),
+        least_version="0.7",
         compiles=True,
     ),
     "mxnet": Registration(
@@ -66,12 +70,14 @@ BUILT_IN = {
         loop_budget=4_000,
         isolated=("mxnet==1.9.1", "numpy==1.23.5"),
         python="3.11",
+        least_version="1.9",
     ),
     "numba": Registration(
         "linbench.backends.numba_backend:NumbaBackend",
         ("numba", "scipy", "threadpoolctl"),
         ("tuned",),
         remedy=_extra("numba"),
+        least_version="0.61",
         compiles=True,
     ),
 }
@@ -105,6 +111,18 @@ def require_device(name: str, device: str) -> None:
         raise Unavailable(f"{name} runs only on the CPU; use torch or jax for {device}")
 
 
+def require_version(package: str, least: str) -> None:
+    """An absent package passes: importing it gives the better message."""
+    from importlib.metadata import distributions
+
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in re.findall(r"\d+", version)[:3]]
+
+    installed = next(iter(distributions(name=package)), None)
+    if installed and numbers(installed.version) < numbers(least):
+        raise Unavailable(f"linbench needs {package} {least} or later, not {installed.version}")
+
+
 def open_backend(name: str, device: str = "cpu", dtype: str = "float64") -> Backend:
     """Import a backend's framework in this process. Each placement has one instance."""
     registration(name)
@@ -116,10 +134,12 @@ def open_backend(name: str, device: str = "cpu", dtype: str = "float64") -> Back
 @cache
 def _open(name: str, device: str, dtype: str) -> Backend:
     entry = registration(name)
+    if entry.least_version:
+        require_version(entry.packages[0], entry.least_version)
     module, _, class_name = entry.adapter.partition(":")
     try:
         adapter = getattr(import_module(module), class_name)
-    except (ImportError, OSError) as error:
+    except (ImportError, OSError, AttributeError) as error:  # the last, beside too new a NumPy
         remedy = entry.remedy or f"check the installation of {entry.packages[0]}"
         raise Unavailable(f"{name} does not import ({error}); {remedy}") from error
     backend: Backend = adapter(device, dtype)

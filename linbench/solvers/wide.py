@@ -14,22 +14,10 @@ def solve_wide(ops: Backend, table: Table, intercept: bool, style: str) -> tuple
     """The coefficients of least norm in the user's units, and the rank."""
     columns, features = table.columns, table.X.shape[1]
     eps = float(np.finfo(ops.dtype).eps)
-    if not columns.centred_squares[:-1].any():
-        return np.zeros(features), 0
     norms = nonzero(np.sqrt(columns.squares[:-1]))
-    Z = standardized(ops, table.X, columns, norms)
-    target = ops.numpy(table.y).astype(float) - columns.means[-1]
-    if intercept:
-        Z, target = _without_mean_direction(Z), _without_mean_direction(target)
-
-    tall, unused = Z.T, ops.floats(np.zeros(features))
-    row_sums = summarize(ops, tall, unused, gram_pass(ops, style), None)
-    _, singular_values, right = np.linalg.svd(gram_root(ops, tall, unused, row_sums, False)[0])
-    rank = int((singular_values > rank_threshold(singular_values[0], eps)).sum())
-    if rank == 0:
+    tall, target = independent_rows(ops, table, intercept, style)
+    if len(target) == 0:
         return np.zeros(features), 0
-    if rank < len(target):
-        tall, target = tall @ ops.floats(right[:rank].T), right[:rank] @ target
 
     # Back to the user's units, heavy rows first: that keeps QR accurate in the light ones.
     spreads = np.sqrt(columns.centred_squares[:-1])
@@ -45,7 +33,32 @@ def solve_wide(ops: Backend, table: Table, intercept: bool, style: str) -> tuple
         residual = target - ops.numpy(ops.floats(solution) @ constraints)
     coef = np.empty(features)
     coef[order] = solution
-    return coef * weights / norms, rank
+    return coef * weights / norms, len(target)
+
+
+def independent_rows(ops: Backend, table: Table, intercept: bool, style: str) -> tuple[Array, Host]:
+    """As many combinations of the centred rows as the rank, transposed, with their targets.
+
+    Each feature is divided by its uncentred norm, as the rule for the rank asks.
+    """
+    columns, features = table.columns, table.X.shape[1]
+    if not columns.centred_squares[:-1].any():
+        return None, np.zeros(0)
+    Z = standardized(ops, table.X, columns, nonzero(np.sqrt(columns.squares[:-1])))
+    target = ops.numpy(table.y).astype(float) - columns.means[-1]
+    if intercept:
+        Z, target = _without_mean_direction(Z), _without_mean_direction(target)
+
+    tall, unused = Z.T, ops.floats(np.zeros(features))
+    row_sums = summarize(ops, tall, unused, gram_pass(ops, style), None)
+    _, singular_values, right = np.linalg.svd(gram_root(ops, tall, unused, row_sums, False)[0])
+    threshold = rank_threshold(singular_values[0], float(np.finfo(ops.dtype).eps))
+    rank = int((singular_values > threshold).sum())
+    if rank == 0:
+        return None, np.zeros(0)
+    if rank < len(target):
+        tall, target = tall @ ops.floats(right[:rank].T), right[:rank] @ target
+    return tall, target
 
 
 def _without_mean_direction(rows: Array) -> Array:

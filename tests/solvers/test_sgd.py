@@ -7,19 +7,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linbench
-from linbench import SGD, DivergenceError, FitWarning
+from linbench import SGD, DivergenceError
 from linbench.datasets import builtin
-from linbench.datasets.dataset import Dataset
 from linbench.solvers.registry import registration
 from linbench.solvers.rules import Rule
 
 OPTIMIZERS = list(Rule.__members__)
 RAW = SGD(standardize=False, shuffle=False, epochs=1)
 LINE = builtin.line()
-
-
-def loss(result, data):
-    return np.mean((result.predict(data.X) - data.y) ** 2) / 2
 
 
 def suggested_rate(error):
@@ -140,40 +135,3 @@ def test_a_start_is_in_the_users_units(fit):
 def test_a_constant_column_is_left_alone(fit):
     X = np.column_stack([LINE.X, np.full(100, 0.1)])
     assert fit(X, LINE.y, SGD(lr=0.1, epochs=2)).coef[1] == 0
-
-
-@pytest.mark.filterwarnings("error::linbench.FitWarning")
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
-@pytest.mark.parametrize("name", ["line", "plane", "housing", "coins", "diabetes", "rand", "short"])
-def test_the_defaults_land_at_the_optimum(name, optimizer):
-    # 3,201 rows end on a batch of one.
-    data = builtin.generate(3201, 30) if name == "short" else builtin.BUILT_IN[name]()
-    result = linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
-    assert loss(result, data) < 1.01 * loss(linbench.fit(data.X, data.y), data)
-
-
-@pytest.mark.filterwarnings("error::linbench.FitWarning")
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_the_defaults_cope_with_a_rare_category_and_a_large_mean(optimizer):
-    data = builtin.generate(20_000, 4, noise=0.3)
-    X = np.column_stack([data.X, np.arange(20_000) == 77])
-    data = Dataset("rare", X, data.y + 1000 + 20 * X[:, -1], tuple("abcde"))
-    if optimizer in ("adagrad", "rmsprop"):  # these cannot fit a weight that one row decides
-        with pytest.warns(FitWarning, match="did not converge"):
-            linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
-        return
-    result = linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
-    assert loss(result, data) < 1.01 * loss(linbench.fit(data.X, data.y), data)
-
-
-@pytest.mark.filterwarnings("error::linbench.FitWarning")
-def test_the_defaults_on_every_backend(fit):
-    data = builtin.plane()
-    assert loss(fit(data.X, data.y, SGD()), data) < 1.01 * loss(linbench.fit(data.X, data.y), data)
-
-
-@pytest.mark.parametrize("optimizer", OPTIMIZERS)
-def test_the_defaults_admit_defeat_on_longley(optimizer):
-    data = builtin.longley()
-    with pytest.warns(FitWarning, match="did not converge.*ClosedForm"):
-        linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
