@@ -5,29 +5,38 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from threading import RLock
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from linbench.solvers.backend import Host
+from linbench.solvers.threads import fork_safe_lock, usable_cores
 
-_lock = RLock()  # the thread count is global
+_lock = fork_safe_lock()  # the thread count is global
 
 
 @cache
-def _libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[Any]:
+    """None in a user's environment without threadpoolctl, or for a BLAS that it cannot see."""
+    try:
+        from threadpoolctl import ThreadpoolController
+    except ImportError:
+        return []
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[int]:
     """Gives the number of threads that were allowed before."""
     with _lock:
-        allowed = max((library.num_threads for library in _libraries().lib_controllers), default=1)
-        with _libraries().limit(limits=1):
-            yield allowed
+        counts = [library.num_threads for library in _libraries()]
+        try:
+            for library in _libraries():
+                library.set_num_threads(1)
+            yield max(counts, default=usable_cores())
+        finally:
+            for library, count in zip(_libraries(), counts, strict=True):
+                library.set_num_threads(count)
 
 
 def symmetric_product(Z: Host) -> Host:

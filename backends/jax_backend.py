@@ -21,6 +21,8 @@ from .blas import for_factoring
 from .jax_runners import JittedStepRunner, OptaxRunner, ScanRunner
 
 ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
+MOST_SHAPES = 24
+_compiled_shapes: set[Any] = set()
 
 # Before JAX 0.8 it was experimental, and --env exists to compare such versions.
 _enable_x64 = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
@@ -98,6 +100,7 @@ class JaxBackend(Backend):
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:
+        _limit_compiled_code(X)
         rows = min(len(X), self.tile_rows(X.shape[1]))
         return [np.array(total) for total in _sum_tiles(kernel, rows, widen, X, y, constants)]
 
@@ -108,6 +111,15 @@ class JaxBackend(Backend):
             "tuned": ScanRunner,
         }
         return runners[style](training) if style in runners else None
+
+
+def _limit_compiled_code(X: Array) -> None:
+    """JAX keeps megabytes of code for each shape that it meets, and can only drop all of it."""
+    shape = X.shape, X.dtype
+    if shape not in _compiled_shapes and len(_compiled_shapes) >= MOST_SHAPES:
+        _compiled_shapes.clear()
+        jax.clear_caches()
+    _compiled_shapes.add(shape)
 
 
 def _aligned(values: Host) -> Host:

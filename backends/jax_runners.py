@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from linbench.solvers.backend import Array, Host, Unavailable
+from linbench.solvers.registry import require_version
 from linbench.solvers.result import Deviation
 from linbench.solvers.rules import (
     ADAGRAD_EPSILON,
@@ -83,6 +85,13 @@ class ScanRunner(JittedStepRunner):
         self.weights = self.state[0]
 
 
+@cache
+def _require_optax() -> None:
+    if not find_spec("optax"):
+        raise Unavailable("jax's module style needs optax; run `pip install optax`")
+    require_version("optax", "0.2.4")
+
+
 def _optax_optimizer(rule: Rule, rate: Any) -> Any:
     import optax
 
@@ -111,10 +120,8 @@ class OptaxRunner(Runner):
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         self.recipe = self.ops, training.rule, training.clip
-        try:
-            optimizer = _optax_optimizer(training.rule, rate=0.0)
-        except ImportError as error:
-            raise Unavailable("jax's module style needs optax; run `pip install optax`") from error
+        _require_optax()
+        optimizer = _optax_optimizer(training.rule, rate=0.0)
         self.state = jax.device_put(optimizer.init(self.weights), self.X.sharding)
         if training.rule == Rule.adagrad:
             note = "optax's Adagrad adds its epsilon inside the square root."

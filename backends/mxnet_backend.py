@@ -120,8 +120,6 @@ class GluonRunner(Runner):
         inside = training.rule in (Rule.adagrad, Rule.rmsprop)
         note = "gluon's optimizers round the rate and 1/batch to float32."
         note += " Its Adagrad and RMSProp add epsilon inside the square root." * inside
-        if training.rule == Rule.momentum:
-            note += " Its momentum keeps the rate inside the velocity, so a falling rate lags."
         self.deviation = Deviation(note, float32_settings=True, epsilon_inside_root=inside)
 
     def run(self, batches: Host, rate: float) -> None:
@@ -144,6 +142,23 @@ class GluonRunner(Runner):
             self.trainer.step(len(rows))
 
 
+class Momentum(mx.optimizer.SGD):  # type: ignore[misc]
+    """MXNet keeps the rate inside the velocity, so a new rate has to rescale that."""
+
+    def __init__(self) -> None:
+        super().__init__(momentum=MOMENTUM)
+        self.velocities: list[Any] = []
+
+    def create_state(self, index: int, weight: Any) -> Any:
+        self.velocities.append(super().create_state(index, weight))
+        return self.velocities[-1]
+
+    def set_learning_rate(self, rate: float) -> None:
+        for velocity in self.velocities:
+            velocity *= rate / self.learning_rate
+        super().set_learning_rate(rate)
+
+
 class AdaGrad(mx.optimizer.AdaGrad):  # type: ignore[misc]
     """MXNet's own keeps its history in float32, and then fails on float64 weights."""
 
@@ -163,7 +178,7 @@ def _optimizer(rule: Rule) -> Any:
     beta1, beta2 = np.array(ADAM_DECAYS, "float32").tolist()
     optimizers = {
         Rule.sgd: mx.optimizer.SGD(),
-        Rule.momentum: mx.optimizer.SGD(momentum=MOMENTUM),
+        Rule.momentum: Momentum(),
         Rule.adagrad: AdaGrad(eps=ADAGRAD_EPSILON**2),
         Rule.rmsprop: RMSProp(gamma1=RMSPROP_DECAY, epsilon=EPSILON**2),
         Rule.adam: mx.optimizer.Adam(beta1=beta1, beta2=beta2),

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
-from linbench.solvers.backend import Host, Kernel
+from linbench.solvers.backend import Host
 from linbench.solvers.refine import two_sum
 
 from .blas import symmetric_product
+from .numba_compiling import exact, vectorizing
 
 register_jitable(two_sum)
-# Sums may be reordered, so that they vectorize; NaN and infinity must still propagate.
-vectorizing: Callable[[Kernel], Kernel] = njit(
-    cache=True, nogil=True, fastmath={"reassoc", "contract"}
-)
-exact: Callable[[Kernel], Kernel] = njit(cache=True, nogil=True, fastmath=False)
 
 
 def uniform(array: Host) -> Host:

@@ -9,7 +9,7 @@ import numpy as np
 
 from linbench.solvers.backend import Host
 
-from .numba_passes import exact
+from .numba_compiling import exact
 
 DRAWS = 1 << 13  # at a time, so that they stay in cache
 

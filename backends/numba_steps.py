@@ -14,7 +14,8 @@ from linbench.solvers.backend import Host
 from linbench.solvers.rules import Rule, direction
 from linbench.solvers.runners import Runner, Training
 
-from .numba_passes import uniform, vectorizing
+from .numba_compiling import vectorizing
+from .numba_passes import uniform
 
 register_jitable(direction)
 ROWS_AHEAD = 8

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,12 @@ class NumPyBackend(Backend):
         return np.maximum(array, floor)
 
     def qr(self, matrix: Array) -> tuple[Array, Array]:
-        from scipy.linalg import qr  # np.linalg would widen float32
+        if matrix.dtype == "float32" and find_spec("scipy"):  # np.linalg works in float64
+            from scipy.linalg import qr
 
-        orthogonal, triangle = qr(matrix, mode="economic", check_finite=False)
+            orthogonal, triangle = qr(matrix, mode="economic", check_finite=False)
+        else:
+            orthogonal, triangle = np.linalg.qr(matrix)
         return orthogonal, triangle
 
     def compile(self, kernel: Kernel) -> Kernel:

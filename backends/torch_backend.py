@@ -17,6 +17,7 @@ from linbench.solvers.runners import Runner, Runners, SteppedRunner, Training
 from linbench.solvers.tuned import GatheredRunner, keep_freed_tiles
 
 from .blas import for_factoring
+from .torch_precision import FULL_PRECISION
 
 STRIP_COLUMNS = 192
 
@@ -28,6 +29,7 @@ class TorchBackend(Backend):
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
         keep_freed_tiles()
+        self.full_precision = FULL_PRECISION[device]
         if device == "cuda" and not torch.cuda.is_available():
             raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
 
@@ -63,18 +65,13 @@ class TorchBackend(Backend):
     @contextmanager
     def settings(self) -> Iterator[None]:
         """Full precision and working gradients, whatever the caller has switched on or off."""
-        flags: Any = torch.backends.cuda if self.device == "cuda" else torch.backends.mkldnn
-        before = flags.matmul.fp32_precision
-        flags.matmul.fp32_precision = "ieee"
-        try:
-            with (
-                torch.inference_mode(False),
-                torch.enable_grad(),
-                torch.autocast(self.device, enabled=False),
-            ):
-                yield
-        finally:
-            flags.matmul.fp32_precision = before
+        with (
+            self.full_precision.held(),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast(self.device, enabled=False),
+        ):
+            yield
 
     def wait(self, array: Array) -> None:
         if self.device == "cuda":

@@ -56,7 +56,8 @@ class Environment:
         frameworks = {name: entry.packages[0] for name, entry in registrations().items()}
         if self.python:
             probe = (
-                "import sys,importlib.metadata as m;"
+                "import sys; sys.version_info >= (3, 11) or sys.exit('it is older than 3.11');"
+                "import importlib.metadata as m;"
                 "print(*(n for n in sys.argv[1:] if list(m.distributions(name=n))))"
             )
             done = subprocess.run(
@@ -65,6 +66,8 @@ class Environment:
                 text=True,
                 timeout=60,
             )
+            if done.returncode:
+                raise ValueError(f"--env {self.label} is no usable Python: {done.stderr.strip()}")
             present = done.stdout.split()
         else:
             present = [re.split(r"[^\w.-]", text)[0].lower() for text in self.requirements]
@@ -97,7 +100,7 @@ def interpreter_for(backend: str) -> str:
 def imports_here(backend: str) -> bool:
     try:
         return bool(find_spec(registration(backend).packages[0]) and open_backend(backend))
-    except (Unavailable, AttributeError):  # MXNet raises the latter beside a newer NumPy
+    except Unavailable:
         return False
 
 

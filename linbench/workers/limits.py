@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import timeit
 
 import numpy as np
 
 from linbench.solvers.backend import Array, Backend
 from linbench.workers.clock import settle
-
-
-def usable_cores() -> int | None:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def measure_limits(ops: Backend) -> dict[str, float]:

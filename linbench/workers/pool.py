@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -130,9 +131,19 @@ class Pool:
 
     def share(self, X: Host, y: Host) -> Path:
         """Write data for workers to map. `unshare` deletes it."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        np.save(folder / "X.npy", X)
-        np.save(folder / "y.npy", y)
+        folder = self.scratch / uuid.uuid4().hex
+        try:
+            folder.mkdir()
+            np.save(folder / "X.npy", X)
+            np.save(folder / "y.npy", y)
+        except OSError as error:  # NumPy reports a full disk only as a short write
+            free = shutil.disk_usage(self.scratch.parent).free
+            shutil.rmtree(folder, ignore_errors=True)
+            raise OSError(
+                f"cannot write {X.nbytes + y.nbytes:,} bytes of data for the workers to "
+                f"{self.scratch.parent}, whose disk has {free:,} bytes free ({error}); "
+                "make room, or set TMPDIR to a folder on another disk"
+            ) from None
         return folder
 
     def unshare(self, folder: Path) -> None:

@@ -16,7 +16,7 @@ from linbench.solvers.result import Fit
 from linbench.workers.messages import decode_fit
 from linbench.workers.pool import Pool
 
-_one_at_a_time = threading.Lock()
+_locks: dict[int, threading.Lock] = {}  # by process, as a forked child may inherit a held one
 
 
 @cache
@@ -38,7 +38,7 @@ def fit_in_worker(
     intercept: bool,
 ) -> Fit:
     X, y = as_problem(X, y, np.dtype(dtype))
-    with _one_at_a_time:
+    with _locks.setdefault(os.getpid(), threading.Lock()):
         pool = _pool(os.getpid())
         worker = pool.worker(backend, device)
         folder = pool.share(X, y)

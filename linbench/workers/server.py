@@ -16,9 +16,10 @@ import numpy as np
 from linbench.solvers.fitting import fit_on
 from linbench.solvers.methods import VectorAdd, from_json
 from linbench.solvers.registry import open_backend, registration
+from linbench.solvers.threads import usable_cores
 from linbench.workers import clock
 from linbench.workers.jobs import Call, Job
-from linbench.workers.limits import measure_limits, usable_cores
+from linbench.workers.limits import measure_limits
 from linbench.workers.messages import encode_error, encode_fit
 
 

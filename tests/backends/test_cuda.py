@@ -43,9 +43,11 @@ def test_cuda_tile_and_step_settings_work_on_the_cpu(require, name, dtype, toler
     assert_allclose(fit.coef, least_squares(X, y), atol=tolerance)
 
 
-def test_a_missing_gpu_is_never_a_silent_cpu_run():
-    with pytest.raises(linbench.Unavailable, match="only on the CPU"):
-        linbench.fit([0, 1], [0, 1], device="cuda")
+def test_a_missing_gpu_is_never_a_silent_cpu_run(require, cli, name):
+    require(name)
+    no_cards = {"CUDA_VISIBLE_DEVICES": ""}
+    done = cli("fit", "--data=coins", "--backend", name, "--device=cuda", env=no_cards)
+    assert done.returncode == 2 and f"{name} sees no CUDA GPU" in done.stderr and not done.stdout
 
 
 @pytest.mark.gpu

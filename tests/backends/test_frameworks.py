@@ -1,5 +1,9 @@
 """What is particular to each framework: global settings, compilation and its own arrays."""
 
+import gc
+import subprocess
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,7 +14,7 @@ from threadpoolctl import threadpool_info
 import linbench
 from linbench import SGD, ClosedForm
 from linbench.contract import DESCENT, problem
-from linbench.solvers.registry import STYLES
+from linbench.solvers.registry import STYLES, open_backend
 
 
 def test_blas_threads_are_restored_after_concurrent_fits():
@@ -112,3 +116,79 @@ def test_gluon_declares_its_precision(require):
     module = linbench.fit(*problem(), DESCENT, backend="mxnet", style="module").deviation
     assert module.float32_settings and "float32" in module.note
     assert not linbench.fit(*problem(), DESCENT, backend="mxnet").deviation.float32_settings
+
+
+def test_gluons_momentum_follows_a_falling_rate(require):
+    require("mxnet")
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y, method = X @ [1, -2, 3] + 4, SGD(optimizer="momentum", epochs=4)
+    fit = linbench.fit(X, y, method, backend="mxnet", style="module")
+    assert_allclose(fit.path, linbench.fit(X, y, method).path, rtol=1e-6)
+
+
+@pytest.mark.parametrize("inherited", [False, True])
+def test_torchs_precision_flag_is_as_it_was_after_concurrent_fits(require, inherited):
+    require("torch")
+    import torch
+
+    flags, general = torch.backends.mkldnn.matmul, torch.backends
+    X = np.random.default_rng(0).normal(size=(4000, 40)).astype("float32")
+    options = {"backend": "torch", "dtype": "float32"}
+    expected = linbench.fit(X[:, 1:], X[:, 0], **options).coef
+    (general if inherited else flags).fp32_precision = "bf16"
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            fits = pool.map(lambda _: linbench.fit(X[:, 1:], X[:, 0], **options), range(24))
+        for fit in fits:
+            assert_allclose(fit.coef, expected, atol=1e-7)
+        assert flags.fp32_precision == "bf16"
+        general.fp32_precision = "tf32"
+        assert flags.fp32_precision == ("tf32" if inherited else "bf16")
+    finally:
+        general.fp32_precision = flags.fp32_precision = "none"
+
+
+def test_jax_keeps_compiled_code_for_only_so_many_shapes(require, monkeypatch):
+    require("jax")
+    from jax.extend.backend import get_backend
+
+    monkeypatch.setattr("linbench.backends.jax_backend.MOST_SHAPES", 3)
+    X, y = problem()
+    kept = []
+    for rows in range(8, 20):
+        linbench.fit(X[:rows], y[:rows], backend="jax")
+        gc.collect()
+        kept.append(len(get_backend("cpu").live_executables()))
+    assert max(kept[-3:]) <= max(kept[3:6])
+
+
+def test_a_blas_that_cannot_be_seen_still_leaves_all_cores_at_work(monkeypatch):
+    monkeypatch.setattr("linbench.backends.blas._libraries", list)
+    monkeypatch.setattr("linbench.backends.blas.usable_cores", lambda: 2)
+    both = threading.Barrier(2, timeout=10)
+    assert len(open_backend("numpy").share(lambda *_: both.wait(), 2, 1 << 30)) == 2
+
+
+FORKING = """
+import os, sys, threading, time, numpy as np, linbench
+X = np.random.default_rng(0).normal(size=(100_000, 20))
+fit = lambda: linbench.fit(X, X[:, 0], backend=sys.argv[1])
+fit()
+def keep_fitting():
+    while True:
+        fit()
+threading.Thread(target=keep_fitting, daemon=True).start()
+for _ in range(2):
+    time.sleep(0.05)
+    if (child := os.fork()) == 0:
+        import signal; signal.alarm(60)
+        os._exit(round(fit().coef[0] * 7))
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.parametrize("name", ["numpy", "mxnet"])
+def test_a_child_forked_during_another_threads_fit_can_fit(require, name):
+    require(name)
+    assert subprocess.check_output([sys.executable, "-c", FORKING, name]).split() == [b"7", b"7"]

@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -24,3 +29,25 @@ def test_batches_of_one_row_match_the_replay(batch_size, intercept, require):
     fit = linbench.fit(X[:, 1:], X[:, 0], method, backend="numba", intercept=intercept)
     expected = replay(X[:, 1:], X[:, 0], method, intercept).parameters
     assert [*fit.coef, fit.intercept] == pytest.approx(expected, abs=1e-14)
+
+
+def test_a_changed_rule_is_compiled_anew(require, tmp_path):
+    require("numba")
+    from linbench.backends import numba_steps
+
+    shutil.copytree(Path(linbench.__file__).parent, tmp_path / "linbench")
+    shutil.copytree(
+        Path(numba_steps.__file__).parent, tmp_path / "linbench/backends", dirs_exist_ok=True
+    )
+    script = (
+        "import linbench as l; method = l.SGD(0.25, 1, 2, standardize=False, optimizer='momentum');"
+        "print(l.fit([1], [1], method, backend='numba', intercept=False).coef[0])"
+    )
+
+    def coefficient():
+        return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+
+    assert coefficient() == pytest.approx(0.6625)
+    rules = tmp_path / "linbench/solvers/rules.py"
+    rules.write_text(rules.read_text().replace("* first + gradient", "* first + 2 * gradient"))
+    assert coefficient() == pytest.approx(1.2)

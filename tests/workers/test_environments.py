@@ -1,6 +1,8 @@
 import json
 import sys
+import venv
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,3 +60,32 @@ def test_without_a_network_the_other_backends_still_run(cli, tmp_path):
     assert done.returncode == 0 and "mxnet: unavailable" in done.stdout and "network" in done.stdout
     assert not any(path.is_dir() for path in (tmp_path / "envs").iterdir())
     assert cli("check", "--data=coins", "--backend=mxnet", env=offline).returncode == 2
+
+
+def environment_with_only_numpy(folder, **claimed):
+    """It also claims to hold these versions of other packages."""
+    venv.create(folder, symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for entry in Path(np.__file__).parents[1].glob("numpy*"):
+        (site / entry.name).symlink_to(entry)
+    for name, version in claimed.items():
+        (info := site / f"{name}-{version}.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+    return f"mine={folder}"
+
+
+@pytest.mark.parametrize("shape", ["rows=30000,features=20", "rows=6,features=9"])
+def test_an_environment_needs_only_numpy(cli, tmp_path, shape):
+    env = environment_with_only_numpy(tmp_path)
+    done = cli("check", f"--data=generated:{shape}", "--backend=numpy", "--env", env, "--json")
+    assert {c["verdict"] for c in json.loads(done.stdout)["cases"] if c["env"]} == {"agree"}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "least"), [("jax", "0.4.38", "0.7"), ("torch", "2.1.0", "2.9")]
+)
+def test_too_old_a_framework_is_unavailable(cli, require, tmp_path, name, old, least):
+    require(name)
+    env = environment_with_only_numpy(tmp_path, **{name: old})
+    done = cli("check", "--data=coins", "--backend", name, "--env", env)
+    assert done.returncode == 2 and f"needs {name} {least} or later, not {old}" in done.stderr

@@ -1,4 +1,5 @@
 import os
+import resource
 import signal
 
 import numpy as np
@@ -31,3 +32,15 @@ def test_batches_are_the_same_in_mxnets_older_numpy(require):
     method = linbench.SGD(lr=0.3, batch_size=7, epochs=3, seed=12345)
     there = linbench.fit(X, y, method, backend="mxnet", style="vectorized")
     assert there.path == pytest.approx(linbench.fit(X, y, method).path, abs=1e-14)
+
+
+def test_data_that_the_disk_refuses_is_named_with_its_folder():
+    pool, before = Pool(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, before[1]))  # a short write, as on a full disk
+    try:
+        with pytest.raises(OSError, match=f"{pool.scratch.parent}, whose disk has .* set TMPDIR"):
+            pool.share(np.ones((1000, 2)), np.ones(1000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not any(pool.scratch.iterdir())
+    pool.close()
