@@ -10,6 +10,7 @@ from linbench.datasets.dataset import Dataset
 from linbench.harness.bench import Bench
 from linbench.harness.plan import plan
 from linbench.harness.settings import Settings
+from linbench.runs.run import Run
 from linbench.runs.session import add_facts, new_info
 
 SAVED = pytest.StashKey[dict]()
@@ -77,8 +78,8 @@ def measure(request):
     items = [item for item in request.session.items if "case" in item.fixturenames]
     selected = [item.callspec.params["case"] for item in items]
     info = new_info(settings, f"pytest --benchmark --profile {settings.profile}", groups)
-    request.config.stash[SAVED] = info
-    info |= {"planned": len(selected), "cases": []}
+    info.planned = len(selected)
+    run = request.config.stash[SAVED] = Run(info, [])
 
     with Bench() as bench:
 
@@ -87,8 +88,8 @@ def measure(request):
             contenders = tuple(contender for n, contender in selected if n == number)
             records = bench.run_group(replace(groups[number], contenders=contenders))
             add_facts(info, bench.facts())
-            info["cases"] += map(asdict, records)
-            info["complete"] = len(info["cases"]) == len(selected)
+            run.records += records
+            info.complete = len(run.records) == len(selected)
             return contenders, records
 
         def record_of(case):
@@ -102,4 +103,5 @@ def measure(request):
 
 def pytest_benchmark_update_json(config, output_json):
     if SAVED in config.stash:
-        output_json["linbench"] = config.stash[SAVED]
+        run = config.stash[SAVED]
+        output_json["linbench"] = asdict(run.info) | {"cases": list(map(asdict, run.records))}

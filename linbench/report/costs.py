@@ -18,7 +18,7 @@ from linbench.report.units import (
     format_seconds,
 )
 from linbench.report.vega import POINT, series_marks, series_order, time_axis, tooltip
-from linbench.runs.run import Run
+from linbench.runs.run import Run, Worker
 from linbench.solvers.registry import BUILT_IN, registration
 
 PHASES = ("import", "transfer", "compile", "steady")
@@ -97,7 +97,7 @@ def costs_section(run: Run) -> Section:
     return section
 
 
-def _import_seconds(record: Record, workers: list[dict[str, Any]]) -> float | None:
+def _import_seconds(record: Record, workers: list[Worker]) -> float | None:
     own = (record.host, record.backend, record.env, record.device)
     matches = (
         w for w in workers if (w["host"], w["backend"], w.get("env", ""), w["device"]) == own
@@ -108,7 +108,7 @@ def _import_seconds(record: Record, workers: list[dict[str, Any]]) -> float | No
 def _phases(group: list[Record], run: Run, namer: cases.Namer) -> Chart:
     points: list[dict[str, Any]] = []
     for record in group:
-        imported = _import_seconds(record, run.info["workers"])
+        imported = _import_seconds(record, run.info.workers)
         compiled = compile_seconds(record, run.records)
         times = (imported, record.transfer_seconds, compiled, record.seconds)
         points += [

@@ -43,15 +43,13 @@ def method_section(run: Run) -> Section:
             format_bytes(machine.get("memory_bytes")),
             _text(machine.get("system")),
             _text(
-                sorted(
-                    {w["card"] for w in run.info["workers"] if w["host"] == host and w.get("card")}
-                )
+                sorted({w["card"] for w in run.info.workers if w["host"] == host and w.get("card")})
             ),
         ]
-        for host, machine in run.info["machines"].items()
+        for host, machine in run.info.machines.items()
     ]
     fields = ("host", "backend", "env", "device", "python", "versions", "blas", "threads")
-    software = [[_text(worker.get(name)) for name in fields] for worker in run.info["workers"]]
+    software = [[_text(worker.get(name)) for name in fields] for worker in run.info.workers]
     headings = ["Host", "Worker", "Environment", "Device", "Python", "Versions", "BLAS", "Threads"]
     return Section(
         "Method and machine",

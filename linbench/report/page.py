@@ -66,17 +66,17 @@ def build_page(runs: Sequence[Run]) -> Page:
         notices=notices,
         findings=[sentence for sentence in findings(runs) if sentence not in notices],
         sections=[s for s in sections if s.paragraphs or s.charts or s.tables],
-        commands=list(dict.fromkeys(r.info["command"] for r in runs if r.info.get("command"))),
+        commands=list(dict.fromkeys(r.info.command for r in runs if r.info.command)),
     )
 
 
 def _byline(runs: Sequence[Run], merged: Run) -> str:
-    dates = sorted({run.info["created"][:10] for run in runs if run.info.get("created")})
+    dates = sorted({run.info.created[:10] for run in runs if run.info.created})
     machines = [
         f"{machine.get('cpu') or host}, {count(machine.get('cores') or 1, 'core')}"
-        for host, machine in merged.info["machines"].items()
+        for host, machine in merged.info.machines.items()
     ]
-    cards = [worker["card"] for worker in merged.info["workers"] if worker.get("card")]
+    cards = [worker["card"] for worker in merged.info.workers if worker.get("card")]
     hardware = listing(list(dict.fromkeys(machines + cards)), most=3)
     return " · ".join(filter(None, [listing(dates), hardware, count(len(merged.records), "case")]))
 

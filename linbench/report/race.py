@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from linbench.harness.record import Record
 from linbench.report import cases
@@ -17,7 +16,7 @@ from linbench.report.units import (
     format_ratio,
     format_seconds,
 )
-from linbench.runs.run import Run
+from linbench.runs.run import Limits, Run
 
 ITEM_BYTES = {"float64": 8, "float32": 4}
 OUTCOMES = ("missed", "too close to call", "not measured", "met")
@@ -59,7 +58,7 @@ def races(records: list[Record]) -> list[Race]:
     return found
 
 
-def floor_seconds(record: Record, limits: list[dict[str, Any]]) -> float | None:
+def floor_seconds(record: Record, limits: list[Limits]) -> float | None:
     """The time to read the data or to do the arithmetic, whichever is longer.
 
     The closed form reads once and forms half of X'X. An SGD epoch reads once and makes two
@@ -105,7 +104,7 @@ def race_section(run: Run) -> Section:
     section = Section("Against what you would call instead")
     if not found:
         return section
-    limits = run.info["limits"]
+    limits = run.info.limits
     section.paragraphs.append(
         "How many times as fast our tuned solver is as the fastest rival with the right answer. "
         "A target counts as met or missed only if the whole interval is on one side of it."
@@ -137,7 +136,7 @@ def race_section(run: Run) -> Section:
     return section
 
 
-def _row(race: Race, limits: list[dict[str, Any]], namer: cases.Namer) -> list[str]:
+def _row(race: Race, limits: list[Limits], namer: cases.Namer) -> list[str]:
     speed_up = race.speed_up
     return [
         f"{race.ours.series} {namer.work(race.ours)}",

@@ -26,7 +26,7 @@ DEEPEST = 1e-30  # how far below its top a logarithmic axis reaches
 
 def study_sections(run: Run) -> list[Section]:
     """Open where a study is all that ran, and otherwise folded under their findings."""
-    studies = run.info.get("studies", {})
+    studies = run.info.studies
     folded = len(studies) > 1 or bool(cases.outside_studies(run.records))
     sections = []
     for name, summary in studies.items():

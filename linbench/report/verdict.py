@@ -51,8 +51,8 @@ def verdict_line(records: Iterable[Record]) -> str:
 def incomplete_notices(runs: Sequence[Run]) -> list[str]:
     notices = []
     for number, run in enumerate(runs, 1):
-        if not run.info.get("complete", True):
-            planned = run.info.get("planned")
+        if not run.info.complete:
+            planned = run.info.planned
             notices.append(
                 f"{f'Run {number}' if len(runs) > 1 else 'This run'} is incomplete: "
                 f"{len(run.records):,} of {count(planned, 'case') if planned else 'its cases'} "

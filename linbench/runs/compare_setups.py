@@ -18,7 +18,7 @@ class Difference:
 
 def differences(old: Run, new: Run, hosts: Sequence[tuple[str, str]]) -> list[Difference]:
     """`hosts` holds the old and the new host of the cases that are compared."""
-    found = [Difference("linbench", old.info.get("linbench"), new.info.get("linbench"))]
+    found = [Difference("linbench", old.info.linbench, new.info.linbench)]
     for old_host, new_host in hosts:
         before, after = _setup(old, old_host), _setup(new, new_host)
         place = f"{new_host}: " if len(hosts) > 1 else ""
@@ -48,11 +48,11 @@ def one_core(old: Run, new: Run, old_host: str, new_host: str) -> bool:
 
 def _setup(run: Run, host: str) -> dict[str, dict[str, Any]]:
     """The machine's facts under "", and each worker's under its name."""
-    machine = dict(run.info.get("machines", {}).get(host, {}))
+    machine = dict(run.info.machines.get(host, {}))
     if memory := machine.pop("memory_bytes", None):  # it varies by a few pages from boot to boot
         machine["memory"] = f"{memory / 1e9:.3g} GB"
     setup = {"": machine}
-    for worker in run.info.get("workers", []):
+    for worker in run.info.workers:
         if worker["host"] == host:
             name = worker["backend"] + f"@{worker['env']}" * bool(worker["env"])
             name += " cuda" * (worker["device"] == "cuda")

@@ -11,13 +11,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from linbench.harness.record import Record
-from linbench.runs.run import Run
+from linbench.harness.record import VERDICTS, Record
+from linbench.runs.run import FORMAT, Info, Run
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
 INFO, CASES = "run.json", "cases.jsonl"
 
 
@@ -38,11 +37,11 @@ def new_folder(out: Path | None) -> Path:
     raise AssertionError
 
 
-def write_info(folder: Path, info: dict[str, Any]) -> None:
+def write_info(folder: Path, info: Info) -> None:
     partial = folder / f".{INFO}.partial"
     try:
         with partial.open("w", encoding="utf-8") as file:
-            file.write(json.dumps(info, indent=1) + "\n")
+            file.write(json.dumps(asdict(info), indent=1) + "\n")
             file.flush()
             os.fsync(file.fileno())
         partial.replace(folder / INFO)
@@ -59,37 +58,51 @@ def mend(folder: Path) -> None:
     """Cut off a torn last line, or finish one that lacks only its line end, before appending."""
     text = (folder / CASES).read_bytes()
     whole = text.rfind(b"\n") + 1
-    if _parse(text[whole:]):
+    if _is_torn(text[whole:]):
+        os.truncate(folder / CASES, whole)
+    else:
         with (folder / CASES).open("ab") as file:
             file.write(b"\n")
-    else:
-        os.truncate(folder / CASES, whole)
 
 
 def open_run(path: Path) -> Run:
     """A run's folder, or the JSON that `pytest --benchmark --benchmark-json` wrote."""
     file = path / INFO if path.is_dir() else path
     try:
-        info = json.loads(file.read_bytes())
+        saved = json.loads(file.read_bytes())
     except (FileNotFoundError, ValueError):
         raise ValueError(f"{path} is not a run: {file.name} is missing or is not JSON") from None
-    if isinstance(info, dict) and "benchmarks" in info:
-        return _from_pytest(info, path)
-    if not isinstance(info, dict) or not isinstance(info.get("format"), int):
-        raise ValueError(f"{path} is not a run: {file.name} has no format version")
-    if info["format"] > FORMAT:
-        raise ValueError(
-            f"{path} has run format {info['format']}, "
-            f"but this linbench reads up to {FORMAT}; upgrade linbench"
-        )
-    lines = file.with_name(CASES).read_bytes().split(b"\n")
-    records = [_parse(line) for line in lines]
-    for number, (line, record) in enumerate(zip(lines[:-1], records, strict=False), 1):
-        if line.strip() and record is None:
+    if isinstance(saved, dict) and "benchmarks" in saved:
+        if not isinstance(saved.get("linbench"), dict):
+            raise ValueError(f"{path} was not written by linbench's `pytest --benchmark`")
+        info = _info(saved["linbench"], file)
+        cases = enumerate(saved["linbench"].get("cases", []), 1)
+        records = [_record(json.dumps(case), f"case {number} of {path}") for number, case in cases]
+    else:
+        info = _info(saved, file)
+        records = read_records(file.parent, info.planned)
+    info.complete = info.complete and len(records) >= info.planned
+    return Run(info, records)
+
+
+def read_records(folder: Path, planned: int) -> list[Record]:
+    lines = (folder / CASES).read_bytes().split(b"\n")
+    if _is_torn(lines[-1]):
+        lines.pop()
+    records = {
+        number: _record(line, f"line {number} of {folder / CASES}")
+        for number, line in enumerate(lines, 1)
+        if line.strip()
+    }
+    first_lines: dict[tuple[str, str], int] = {}
+    for number, record in records.items():
+        first = first_lines.setdefault((record.key, record.host), number)
+        # A plan may hold a case twice, but then it is measured twice and counted twice.
+        if first != number and (len(records) != planned or records[first] == record):
             raise ValueError(
-                f"line {number} of {file.with_name(CASES)} is damaged; delete that line"
+                f"line {number} of {folder / CASES} repeats the case of line {first}; delete it"
             )
-    return Run(info, [record for record in records if record])
+    return list(records.values())
 
 
 def as_frame(records: Sequence[Record]) -> pd.DataFrame:
@@ -100,21 +113,43 @@ def as_frame(records: Sequence[Record]) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(numbers, float))
 
 
-def _parse(line: bytes) -> Record | None:
+def _is_torn(line: bytes) -> bool:
     try:
-        return _record(json.loads(line))
-    except (ValueError, TypeError, AttributeError):
-        return None
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
 
 
-def _record(saved: dict[str, Any]) -> Record:
-    return Record(
-        **{name: value for name, value in saved.items() if name in Record.__annotations__}
-    )
+def _info(saved: Any, file: Path) -> Info:
+    import msgspec
+
+    if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
+        raise ValueError(f"{file} is not a run: it has no format version")
+    if saved["format"] > FORMAT:
+        raise ValueError(
+            f"{file} has run format {saved['format']}, "
+            f"but this linbench reads up to {FORMAT}; upgrade linbench"
+        )
+    try:
+        msgspec.convert(saved, Info)  # only as a check, since it drops what a backend added
+        return Info(**{field.name: saved[field.name] for field in fields(Info)})
+    except KeyError as error:
+        raise ValueError(f"{file} is damaged: it has no {error}") from None
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{file} is damaged: {error}") from None
 
 
-def _from_pytest(saved: dict[str, Any], path: Path) -> Run:
-    if "linbench" not in saved:
-        raise ValueError(f"{path} was not written by linbench's `pytest --benchmark`")
-    info = saved["linbench"]
-    return Run(info, [_record(record) for record in info.pop("cases")])
+def _record(text: bytes | str, where: str) -> Record:
+    import msgspec
+
+    try:
+        record = msgspec.json.decode(text, type=Record)
+        times = [record.seconds, record.low, record.high, *record.samples, *record.yardstick]
+        if record.verdict not in VERDICTS:
+            raise ValueError(f"{record.verdict!r} is no verdict")
+        if any(times) and not all(time and time > 0 for time in times):
+            raise ValueError("its times are not all positive numbers")
+    except (ValueError, msgspec.DecodeError) as error:
+        raise ValueError(f"{where} is damaged ({error}); delete it") from None
+    return record

@@ -3,7 +3,7 @@
 import pytest
 
 from linbench.harness.record import Record
-from linbench.runs.run import Run
+from linbench.runs.run import Info, Run
 
 STYLES = {
     "numpy": ("vectorized", "tuned"),
@@ -41,7 +41,7 @@ def make_record(backend="numpy", seconds=None, *, spread=0.05, **changes):
 
 
 def make_run(records, **info):
-    return Run({"format": 1, "complete": True, "command": "linbench run", **info}, list(records))
+    return Run(Info(**{"command": "linbench run", **info}), list(records))
 
 
 def make_whole_run(dataset="plane", host="desk"):

@@ -24,7 +24,7 @@ AWKWARD = "'\"]|*a*`{{x}}\\ [l](u)"
 def folder(tmp_path_factory, whole_run):
     folder = tmp_path_factory.mktemp("report")
     runs = [whole_run(MARKUP, host=AWKWARD), whole_run(FORMULA, host=MARKUP)]
-    runs[0].info["command"] = f"linbench run --target '{MARKUP}```'"
+    runs[0].info.command = f"linbench run --target '{MARKUP}```'"
     for record in runs[0].records:
         record.env = AWKWARD if record.backend == "jax" else ""
     write_report(runs, folder)

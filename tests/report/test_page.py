@@ -85,7 +85,7 @@ def test_any_subset_of_a_run_makes_a_page(whole_run, run_of):
             damage = [{}, {}, {"seconds": None}, {"low": None, "high": None}]
             damage += [{"verdict": rng.choice(VERDICTS), "digits": None}, {"suite": "study:x"}]
             records[i] = replace(record, **rng.choice(damage))
-        text = to_markdown(build_page([run_of(records, **rng.choice([{}, whole.info]))]))
+        text = to_markdown(build_page([run_of(records, **rng.choice([{}, vars(whole.info)]))]))
         assert "None" not in text
         assert "inf×" not in text
         assert text.count("reference") >= 2  # the verdict and the method

@@ -11,7 +11,7 @@ from linbench.harness.record import Record
 from linbench.runs import store
 from linbench.runs.compare import compare_runs, open_repeats, parse_threshold
 from linbench.runs.compare_setups import Difference
-from linbench.runs.run import Run
+from linbench.runs.run import Info, Run
 
 WOBBLE = (1.0, 1.01, 0.99, 1.02, 1.0, 0.98, 1.03)
 
@@ -22,6 +22,7 @@ def case(key="a", seconds=0.05, pace=1.0, **fields):
         "float64", "here", verdict="agree", digits=15.0, seconds=seconds,
     )  # fmt: skip
     if seconds:
+        record.low = record.high = seconds
         record.samples = [seconds * pace * factor for factor in WOBBLE]
         record.yardstick = [1e-3 * pace] * len(WOBBLE)
     return replace(record, **fields)
@@ -36,7 +37,7 @@ def run(*records, cpu="Zen", numpy="2.4", python="3.11.7"):
         "machines": {host: {"cpu": cpu, "cores": 2} for host in hosts},
         "workers": [worker | {"host": host, "versions": {"numpy": numpy}} for host in hosts],
     }
-    return Run(info, list(records))
+    return Run(Info(**info), list(records))
 
 
 def change_of(old, new, threshold=0.1):

@@ -10,7 +10,7 @@ import pytest
 
 from linbench.harness.record import Record
 from linbench.runs.compare import compare_runs
-from linbench.runs.run import Run
+from linbench.runs.run import Info, Run
 
 RECORDED = json.loads(Path(__file__).with_name("recorded_samples.json").read_text())
 
@@ -28,7 +28,7 @@ def rebuilt(name, number, slowed=()):
             yardstick=[1e-6 * time for time in saved["yardstick"][group]],
         )  # fmt: skip
         records.append(record)
-    return Run({"machines": {"host": {"cores": setup["cores"]}}}, records)
+    return Run(Info(machines={"host": {"cores": setup["cores"]}}), records)
 
 
 def alarms_in_ten(name, repeats, slowed=()):

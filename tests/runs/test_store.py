@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def saved(tmp_path):
 def test_a_version_1_run_opens_whole():
     lines = [json.loads(line) for line in (VERSION_1 / "cases.jsonl").read_text().splitlines()]
     run = store.open_run(VERSION_1)
-    assert len(run.records) == len(lines) == run.info["planned"]
+    assert len(run.records) == len(lines) == run.info.planned
     for record, line in zip(run.records, lines, strict=True):
         assert {name: getattr(record, name) for name in line} == line
     closed = linbench.load(VERSION_1).query("method == 'closed_form' and style == 'tuned'")
@@ -56,3 +57,41 @@ def test_damage_before_the_last_line_is_named(saved):
 def test_a_run_never_takes_anothers_folder(tmp_path):
     folders = [store.new_folder(tmp_path) for _ in range(4)]
     assert folders[0] == tmp_path and len(set(folders)) == 4
+
+
+def test_a_run_cut_short_is_incomplete_whatever_it_says(cli, saved):
+    lines = (saved / "cases.jsonl").read_text().splitlines(keepends=True)
+    (saved / "cases.jsonl").write_text("".join(lines[:5]))
+    assert not linbench.load(saved).attrs["complete"]
+    assert "incomplete: 5 of 16" in cli("report", saved, "--json").stdout
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({}, "line 17 .* repeats the case of line 1"),
+        ({"key": "new", "seconds": "fast"}, "line 17 .*seconds"),
+        ({"key": "new", "low": None}, "line 17 .*times"),
+        ({"key": "new", "samples": [0]}, "line 17 .*times"),
+        ({"key": "new", "verdict": "fine"}, "line 17 .*'fine'"),
+    ],
+)
+def test_a_wrong_line_is_named(cli, saved, change, message):
+    text = (saved / "cases.jsonl").read_text()
+    (saved / "cases.jsonl").write_text(text + json.dumps(json.loads(text.split("\n")[0]) | change))
+    done = cli("report", saved)
+    assert done.returncode == 2 and re.search(message, done.stderr)
+
+
+@pytest.mark.parametrize("name", ["settings", "planned", "workers", "machines", "studies"])
+def test_a_missing_or_mistyped_field_of_the_run_is_named(saved, name):
+    info = json.loads((saved / "run.json").read_text())
+    for damaged in (info | {name: "text"}, {key: info[key] for key in info if key != name}):
+        (saved / "run.json").write_text(json.dumps(damaged))
+        with pytest.raises(ValueError, match=f"run.json is damaged.*{name}"):
+            linbench.load(saved)
+
+
+def test_the_published_run_opens_whole():
+    cases = linbench.load(Path(__file__).parents[2] / "results" / "published")
+    assert cases.attrs["complete"] and len(cases) == cases.attrs["planned"] > 1000

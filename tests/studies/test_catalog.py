@@ -9,7 +9,7 @@ from linbench.datasets.dataset import Dataset
 from linbench.harness.settings import Settings
 from linbench.report.pictures import to_svg
 from linbench.report.study_charts import study_sections
-from linbench.runs.run import Run
+from linbench.runs.run import Info, Run
 from linbench.solvers.registry import BUILT_IN
 from linbench.studies.catalog import STUDIES, find_study, study_groups, summarize
 
@@ -59,7 +59,7 @@ def test_every_study_runs_and_draws_on_the_users_data(study, name):
     for table in saved["tables"]:
         assert {len(row) for row in table["rows"]} == {len(table["columns"])}
         assert all(isinstance(cell, str) for row in table["rows"] for cell in row)
-    (section,) = study_sections(Run({"studies": {name: saved}}, done.records))
+    (section,) = study_sections(Run(Info(studies={name: saved}), done.records))
     assert section.charts and section.paragraphs == saved["findings"]
     for chart in section.charts:
         picture = to_svg(chart)
