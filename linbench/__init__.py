@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from linbench.solvers.registry import Registration
     from linbench.solvers.result import DivergenceError, Fit, FitWarning
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SGD",
     "Backend",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,8 +82,10 @@ def check(
     methods: list[Method] = []
     if isinstance(method, ClosedForm) or method == "closed_form" or method is solver is None:
         methods.append(ClosedForm())
-    if isinstance(method, SGD) or method in ("sgd", None):
-        methods.append(checking_sgd(data, method if isinstance(method, SGD) else None))
+    if isinstance(method, SGD):
+        methods.append(method)
+    elif method in ("sgd", None):
+        methods.append(checking_sgd(data))
     if not methods:
         raise ValueError(
             f"method must be ClosedForm(), SGD(), 'closed_form' or 'sgd', not {method!r}"
@@ -103,7 +105,7 @@ def load(run_folder: str | os.PathLike[str]) -> pd.DataFrame:
 
     run = open_run(Path(run_folder))
     frame = as_frame(run.records)
-    frame.attrs = run.info
+    frame.attrs = asdict(run.info)
     return frame
 
 

@@ -40,9 +40,11 @@ def backend(request, require):
 
 @pytest.fixture(scope="session")
 def shared_data():
+    """Skip without the public data sets. In CI, their absence fails instead."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the NIST and real data sets are not in ../shared/data")
+        reason = "the NIST and real data sets are not in ../shared/data"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return folder
 
 

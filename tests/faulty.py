@@ -62,6 +62,12 @@ class Slow(Sound):
         run(batches, rate)
 
 
+class Hungry(Sound):
+    def steps(self, run, batches, rate):
+        np.ones(50_000_000, np.uint8)
+        run(batches, rate)
+
+
 def register(name):
     return Registration(f"faulty:{name}", ("faulty",), ("tuned",))
 
@@ -74,3 +80,4 @@ not_a_number = register("NotANumber")
 crashing = register("Crashing")
 hanging = register("Hanging")
 slow = register("Slow")
+hungry = register("Hungry")

@@ -62,7 +62,8 @@ Envs = Annotated[
     ),
 ]
 Solver = Annotated[
-    str | None, Option(metavar="FILE:FUNCTION", help="Your own train(X, y, method).")
+    list[str] | None,
+    Option(metavar="FILE:FUNCTION", help="Your own train(X, y, method). Repeatable."),
 ]
 SolverEnv = Annotated[
     str | None,
@@ -102,14 +103,13 @@ def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     """Paths are made absolute, so that a run can be resumed from another folder."""
     from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
 
-    names = {"backend": "backends", "method": "methods", "env": "envs"}
+    names = {"backend": "backends", "method": "methods", "env": "envs", "solver": "solvers"}
     given = {names.get(name, name): value for name, value in options.items() if value is not None}
     values = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    values |= {name: tuple(values.get(name, ())) for name in names.values()}
+    values |= {name: tuple(dict.fromkeys(values.get(name, ()))) for name in names.values()}
     values.setdefault("device", "cuda" if values.get("profile") == "gpu" else "cpu")
-    if solver := values.get("solver"):
-        file, colon, function = solver.rpartition(":")
-        values["solver"] = os.path.abspath(file) + colon + function if colon else solver
+    if values["solvers"]:
+        values["solvers"] = tuple(dict.fromkeys(map(_absolute, values["solvers"])))
         if fixed.get("timed") is False:
             values.setdefault("time_limit", SOLVER_TIME_LIMIT)
     elif values.get("solver_env"):
@@ -121,6 +121,11 @@ def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     return replace(
         settings, envs=tuple(f"{e.label}={e.python}" if e.python else text for text, e in envs)
     )
+
+
+def _absolute(solver: str) -> str:
+    file, colon, function = solver.rpartition(":")
+    return os.path.abspath(file) + colon + function if colon else solver
 
 
 def given_words(context: Context, *left_out: str) -> list[str]:

@@ -22,6 +22,8 @@ from linbench.harness.checking import require_coverage
 from linbench.harness.plan import plan, with_rounds
 from linbench.harness.record import Record
 from linbench.harness.settings import Settings
+from linbench.ports.checking import check_solver, solver_groups
+from linbench.ports.solver import contenders_for
 from linbench.report.findings import verdict_line
 from linbench.runs import store
 from linbench.runs.run import Run
@@ -44,36 +46,37 @@ def resume(folder: Path, cluster: str | None, as_json: bool) -> None:
     run = store.open_run(folder)
     if not folder.is_dir():
         raise ValueError("--resume takes a run's folder")
-    settings = Settings.from_json(run.info["settings"])
+    settings = Settings.from_json(run.info.settings)
     settings = replace(settings, cluster=cluster or settings.cluster)
     data = _load(settings)
-    if settings.timed or not settings.solver:  # a solver's check is saved only once it is whole
+    if settings.timed or not settings.solvers:  # a solver's check is saved only once it is whole
         with _executor(settings) as executor:
             _record(run, folder, _plan(settings, data), executor)
     _finish(run, settings, data, folder, as_json)
 
 
 def check(settings: Settings, command: str, out: Path | None, as_json: bool) -> None:
-    if settings.solver and (settings.backends or settings.device != "cpu"):
+    if settings.solvers and (settings.backends or settings.device != "cpu"):
         messages.print(
             "A solver is held against the reference, so --backend and --device are unused."
         )
-    if out and not settings.solver:
+    if out and not settings.solvers:
         return start(settings, command, out, as_json)
     data = _load(settings)
-    groups = [] if settings.solver else _plan(settings, data)
+    groups = [] if settings.solvers else _plan(settings, data)
     run = Run(new_info(settings, command, groups), [])
-    if settings.solver:
+    if settings.solvers:
         run.records = [
-            r
+            record
+            for solver in settings.solvers
             for method in settings.methods or ["sgd"]
-            for r in _check_solver(settings, data, method)
+            for record in check_solver(solver, data, method, settings)
         ]
     else:
         with _executor(settings) as bench:
             run.records = list(_shown(bench.run(groups), run))
             add_facts(run.info, bench.facts())
-    run.info |= {"complete": True, "planned": len(run.records)}
+    run.info.complete, run.info.planned = True, len(run.records)
     folder = store.new_folder(out) if out else None
     if folder:
         for record in run.records:
@@ -94,15 +97,14 @@ def _studies(settings: Settings) -> list[str]:
 
     if settings.study:
         return [settings.study]
-    whole = not (settings.source or settings.solver or settings.methods)
+    whole = not (settings.source or settings.solvers or settings.methods)
     return list(STUDIES) if settings.profile == "full" and whole else []
 
 
 def _plan(settings: Settings, data: Dataset | None) -> list[Group]:
-    from linbench.ports.checking import solver_groups
     from linbench.studies.catalog import study_groups
 
-    if settings.solver:
+    if settings.solvers:
         groups = solver_groups(settings, data)
     else:
         groups = [] if settings.study else plan(settings, data)
@@ -164,41 +166,33 @@ def _shown(records: Iterable[Record], run: Run) -> Iterator[Record]:
         refresh_per_second=1,
         disable=not messages.is_terminal,
     ) as bar:
-        task = bar.add_task("starting", total=run.info["planned"], completed=len(run.records))
+        task = bar.add_task("starting", total=run.info.planned, completed=len(run.records))
         for record in records:
             bar.update(task, advance=1, description=f"{record.suite}: {record.dataset}")
             yield record
 
 
-def _check_solver(settings: Settings, data: Dataset | None, method: str) -> list[Record]:
-    from linbench.ports.checking import check_solver
-
-    assert settings.solver
-    return check_solver(settings.solver, data, method, settings)
-
-
 def _add_diagnoses(records: list[Record], settings: Settings, data: Dataset | None) -> None:
-    """A timed run only compares. Say why on each method's first case that disagrees."""
-    wrong = {
-        r.method: r for r in reversed(records) if r.style == "user" and r.verdict == "disagree"
-    }
-    for method, record in wrong.items():
-        checked = _check_solver(settings, data, method)
-        record.reason = next((r.reason for r in checked if r.is_problem), record.reason)
+    """A timed run only compares. Say why on each solver's first case that disagrees, by method."""
+    for solver, contender in zip(settings.solvers, contenders_for(settings), strict=True):
+        own = [r for r in records if r.backend == contender.backend and r.verdict == "disagree"]
+        for method, record in {r.method: r for r in reversed(own)}.items():
+            checked = check_solver(solver, data, method, settings)
+            record.reason = next((r.reason for r in checked if r.is_problem), record.reason)
 
 
 def _finish(
     run: Run, settings: Settings, data: Dataset | None, folder: Path | None, as_json: bool
 ) -> None:
     require_coverage(run.records, settings)
-    if settings.solver and settings.timed:
+    if settings.solvers and settings.timed:
         _add_diagnoses(run.records, settings, data)
     if folder:
         from linbench.studies.catalog import summarize
 
         for name in _studies(settings):
             cases = [record for record in run.records if record.suite == f"study:{name}"]
-            run.info["studies"][name] = summarize(name, settings, data, cases)
+            run.info.studies[name] = summarize(name, settings, data, cases)
         store.write_info(folder, run.info)
         if find_spec("vl_convert"):
             from linbench.report.write import write_report
@@ -211,7 +205,7 @@ def _finish(
     if as_json:
         saved = [asdict(record) for record in run.records]
         summary = {"verdict": verdict_line(run.records), "folder": folder and str(folder)}
-        print_json(summary | {"studies": run.info["studies"], "cases": saved})
+        print_json(summary | {"studies": run.info.studies, "cases": saved})
     else:
         print_summary(run, folder)
     if any(record.is_problem for record in run.records):

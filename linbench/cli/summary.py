@@ -17,13 +17,13 @@ def print_summary(run: Run, folder: Path | None) -> None:
     ours = [record for record in run.records if record.style != "peer"]
     failing = any(record.is_problem for record in ours)
     results.print(plain(verdict_line(run.records), "bold red" if failing else "bold green"))
-    if study := run.info["studies"].get(run.info["settings"]["study"]):
+    if study := run.info.studies.get(run.info.settings["study"]):
         results.print()
         for table in study["tables"]:
             print_table(table["title"], table["columns"], table["rows"])
         sentences = study["findings"]
     else:
-        _print_backends(ours, run.info["settings"]["dtype"])
+        _print_backends(ours, run.info.settings["dtype"])
         sentences = findings([run])
     for sentence in sentences:
         results.print(plain(f"- {sentence}"))

@@ -153,7 +153,8 @@ class Bench:
                 result = error
         if result is None:
             return False
-        vars(record).update(asdict(judge.judge(contender.reference or group.method, result)))
+        ours = contender.style not in ("peer", "user")
+        vars(record).update(asdict(judge.judge(contender.reference or group.method, result, ours)))
         _describe(record, result, group.history)
         # A wrong peer is timed too: its speed beside its digits is a finding.
         return record.verdict == "agree" or contender.style == "peer" and isinstance(result, Fit)
@@ -227,7 +228,8 @@ def _describe(record: Record, result: Fit | DivergenceError, history: bool) -> N
         record.status, record.epochs = "diverged", result.epoch
         return
     record.status, record.epochs, record.rank = result.status, result.epochs, result.rank
-    record.techniques, record.note = list(result.techniques), result.deviation.note
+    record.techniques = list(result.techniques)
+    record.note = f"{record.note} {result.deviation.note}".strip()
     parameters = np.append(result.coef, result.intercept)
     if (
         record.method != "vector_add"

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from linbench.workers.limits import usable_cores
+from linbench.solvers.threads import usable_cores
 
 
 def host_label() -> str:

@@ -129,7 +129,9 @@ def affordable_rows(data: Dataset, method: Work, budget: int) -> int:
     if isinstance(method, VectorAdd):
         return rows
     if isinstance(method, SGD):
-        per_row, least = (5 * width + 2) * method.epoch_count(rows), min(rows, 4)
+        # A subset gets the most epochs. A fit that plans its own seldom takes over this many.
+        epochs = 300 if method.seeks_optimum else method.epoch_count(min(rows, 4))
+        per_row, least = (5 * width + 2) * epochs, min(rows, 4)
     else:
         per_row, least = width * (width + 4), min(rows, width + 1)
     return 0 if least * per_row > 50 * budget else min(rows, max(least, budget // per_row))

@@ -23,7 +23,7 @@ class LeastSquares:
 
     def __init__(self, X: Host, y: Host, intercept: bool, eps: float) -> None:
         rows, features = X.shape
-        self.intercept = intercept
+        self.rows, self.intercept = rows, intercept
         # Powers of two, so that dividing by them is exact and no square overflows.
         self.units = np.ldexp(1.0, np.frexp(np.maximum(X.max(axis=0), -X.min(axis=0)))[1] - 1)
         scaled = X / self.units
@@ -64,6 +64,14 @@ class LeastSquares:
                 break
             last = size
         self.parameters = parameters.astype(float)
+
+    def design_factor(self) -> Host:
+        """A small matrix with the singular values and right vectors of [X, 1], to the rank."""
+        centred: Host = self.singular[:, None] * self.right * (self.norms * self.units)
+        if not self.intercept:
+            return centred
+        means = np.append((self.means * self.units).astype(float), 1)
+        return np.vstack([np.pad(centred, ((0, 0), (0, 1))), self.rows**0.5 * means])
 
     def correction(self, X: Host, y: Host, parameters: Host, precision: Any = float) -> Host:
         """The Newton step from `parameters` towards the solution for this data."""

@@ -39,12 +39,25 @@ def _column_means(table: Host) -> Host:
     return np.array([column.mean() for column in table.T])
 
 
+def _default_rates(A: Host, y: Host, method: SGD, epochs: int) -> Host:
+    """As docs/algorithms.md defines them. A's last column is ones, or zeros with no intercept."""
+    lengths, constant = (A[:, :-1] ** 2).sum(axis=1), A[0, -1]
+    trace, progress = lengths.mean() + constant, (np.arange(epochs) + 0.5) / epochs
+    adaptive = {"adagrad": (0.5, 0.03), "rmsprop": (0.01, 1e-4), "adam": (0.02, 1e-4)}
+    if method.optimizer in adaptive:
+        share, final = adaptive[method.optimizer]
+        size = np.sqrt(np.mean(y**2) * (A.shape[1] - 1 + constant) / (trace or 1)) or 1
+        return np.asarray(share * size * final ** (progress**3) * (1 - progress))
+    longest = np.linalg.norm(lengths / (trace or 1), 4) * trace + constant
+    curvature = max(trace, longest / min(method.batch_size or len(A), len(A))) or 1
+    return np.asarray((0.1 if method.optimizer == "momentum" else 1) / curvature * (1 - progress))
+
+
 @np.errstate(all="ignore")
 def replay(
     X: Host, y: Host, method: SGD, intercept: bool, epsilon_inside_root: bool = False
 ) -> Replay:
-    if method.lr is None or method.epochs is None:
-        raise ValueError("a check needs SGD with lr and epochs given")
+    """Not for a method with neither rate nor epochs, whose steps depend on its own progress."""
     rows, features = X.shape
     means, scales = np.zeros(features), np.ones(features)
     if method.standardize:
@@ -67,7 +80,8 @@ def replay(
 
     random, size = np.random.default_rng(method.seed), method.batch_size or rows
     mean, squares, steps, losses = np.zeros_like(w), np.zeros_like(w), 0, [loss()]
-    for _ in range(method.epochs):
+    epochs = method.epoch_count(rows, features)
+    for rate in [method.lr] * epochs if method.lr else _default_rates(A, y, method, epochs):
         order = random.permutation(rows) if method.shuffle else np.arange(rows)
         for first in range(0, rows, size):
             batch, steps = order[first : first + size], steps + 1
@@ -86,7 +100,7 @@ def replay(
             elif method.optimizer == "adam":
                 mean, squares = 0.9 * mean + 0.1 * g, 0.999 * squares + 0.001 * g**2
                 g = mean / (1 - 0.9**steps) / root(squares / (1 - 0.999**steps), 1e-8)
-            w = w - method.lr * g
+            w = w - rate * g * (1 if method.lr else len(batch) / min(size, rows))
         losses.append(loss())
         if (
             not np.isfinite(w).all()

@@ -26,7 +26,7 @@ class Settings:
     device: str = "cpu"
     dtype: str = "float64"
     envs: tuple[str, ...] = ()  # as given to --env
-    solver: str | None = None  # FILE:FUNCTION
+    solvers: tuple[str, ...] = ()  # each as FILE:FUNCTION
     solver_env: str | None = None
     study: str | None = None
     timed: bool = True
@@ -54,12 +54,15 @@ class Settings:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Settings:
-        def frozen(values: dict[str, Any]) -> dict[str, Any]:
-            return {k: tuple(v) if isinstance(v, list) else v for k, v in values.items()}
-
-        values = frozen(saved)
-        values["source"] = saved["source"] and Source(**frozen(saved["source"]))
-        return cls(**values)
+        values = {name: _frozen(value) for name, value in saved.items()}
+        if solver := values.pop("solver", None):  # linbench 0.1 took only one
+            values["solvers"] = (solver,)
+        try:
+            if source := values.get("source"):
+                values["source"] = Source(**{name: _frozen(each) for name, each in source.items()})
+            return cls(**values)
+        except (TypeError, AttributeError) as error:
+            raise ValueError(f"the run's saved settings are damaged: {error}") from None
 
     @cached_property
     def environments(self) -> list[Environment]:
@@ -77,3 +80,7 @@ class Settings:
                 raise ValueError(f"--env {environment.label} holds none of {', '.join(names)}")
             series += [Contender(name, env=environment.label, device=self.device) for name in held]
         return series
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,12 @@ import numpy as np
 from linbench.harness.reference_closed_form import LeastSquares
 from linbench.harness.reference_sgd import Replay, replay, standardize
 from linbench.solvers.backend import Host
-from linbench.solvers.methods import SGD, VectorAdd, Work
+from linbench.solvers.methods import SGD, ClosedForm, VectorAdd, Work
 from linbench.solvers.result import Deviation, DivergenceError, Fit
 
 MARGIN = 100
 INCONCLUSIVE_ABOVE = 1e-2
+PROMISED_EXCESS = 0.01  # of default SGD's loss over the least
 SMALL_PROBLEM = 100_000  # values; up to here sensitivity takes the worst of three trials
 
 
@@ -26,6 +28,7 @@ class Judgement:
     digits: float | None = None
     loss_digits: float | None = None
     tolerance: float | None = None
+    note: str = ""
 
 
 @dataclass
@@ -45,7 +48,10 @@ class Judge:
         self.loss_at_zero = float(np.mean(self.y**2) / 2)
         self.known: dict[tuple[Work, bool, bool], Expected] = {}
 
-    def judge(self, method: Work, result: Fit | DivergenceError) -> Judgement:
+    def judge(self, method: Work, result: Fit | DivergenceError, ours: bool = True) -> Judgement:
+        """Our own closed form is held to more than the backward stability asked of other code."""
+        if isinstance(method, SGD) and method.seeks_optimum:
+            return self._judge_optimum(method, result)
         if isinstance(method, VectorAdd):
             assert isinstance(result, Fit)
             total = self.X[:, 0] + self.y
@@ -76,6 +82,8 @@ class Judge:
             )
         if not np.isfinite(parameters).all():
             return Judgement("disagree", "its parameters are not finite", 0.0)
+        if isinstance(method, ClosedForm) and not ours:
+            return self._judge_stable(parameters)
         judgement = _compare(self.error(parameters, answer.parameters), expected.tolerance)
         fault = ""
         if len(result.losses):
@@ -91,6 +99,78 @@ class Judge:
             judgement.verdict, judgement.reason = "disagree", fault
         return judgement
 
+    def _judge_optimum(self, method: SGD, result: Fit | DivergenceError) -> Judgement:
+        """Default SGD adapts its steps to its progress, so it is held to its promise instead."""
+        if isinstance(result, DivergenceError):
+            return Judgement("disagree", str(result))
+        expected, (spreads, sizes) = self.expected(ClosedForm()), self._scales
+        best = expected.answer.parameters
+        # A perfect fit has no loss to compare with but that of rounding the predictions.
+        terms = _norm(best * sizes) + float(self.y.std() * (sizes[:-1] / spreads).max())
+        least = self.loss(best) + (MARGIN * self.eps * terms) ** 2 / PROMISED_EXCESS
+        loss = self.loss(np.append(result.coef, result.intercept))
+        excess = (loss - self.loss(best)) / least if loss != self.loss(best) else 0.0
+        note = "With no lr or epochs, SGD is held to the least loss and not to a replay."
+        judgement = Judgement("agree", "", None, digits(abs(excess)), PROMISED_EXCESS, note)
+        if not excess <= PROMISED_EXCESS:
+            held_back = result.status != "epochs" or method.clip is not None
+            unsure = held_back or expected.tolerance > INCONCLUSIVE_ABOVE
+            judgement.verdict = "inconclusive" if unsure else "disagree"
+            judgement.reason = f"its loss is {excess:.1%} above the least"
+            judgement.reason += "; tol, loss_tol or clip stopped it short" if held_back else ""
+        return judgement
+
+    def _judge_stable(self, parameters: Host) -> Judgement:
+        reference = self.expected(ClosedForm()).answer.parameters
+        judgement = _compare(self.error(parameters, reference), self.stable_tolerance)
+        if judgement.verdict == "disagree":
+            for how, other in self._other_shortest_solutions():
+                if (error := self.error(parameters, other)) <= self.stable_tolerance:
+                    judgement = _compare(error, self.stable_tolerance)
+                    judgement.note = f"Of the many solutions, it gives the shortest {how}."
+                    break
+        return judgement
+
+    def _other_shortest_solutions(self) -> Iterator[tuple[str, Host]]:
+        """Where columns are dependent, what counts as least norm is a matter of convention."""
+        if self.least_squares.rank == self.X.shape[1]:
+            return
+        if self.intercept:
+            design = np.column_stack([self.X, np.ones(len(self.y))])
+            with_ones = LeastSquares(design, self.y, False, self.eps).parameters[:-1]
+            yield "with the intercept counted in its length", with_ones
+        scales = standardize(self.X, self.intercept)[2]
+        scaled = LeastSquares(self.X / scales, self.y, self.intercept, self.eps).parameters
+        yield "in standardized units", scaled / np.append(scales, 1)
+
+    @cached_property
+    def stable_tolerance(self) -> float:
+        """How far a backward-stable solver may err: it rounds [X, 1] as a whole, not by value.
+
+        Badly scaled columns can raise that without limit, but a wrong answer stays wrong.
+        """
+        expected = self.expected(ClosedForm())
+        best, factor = expected.answer.parameters, self.least_squares.design_factor()
+        if len(factor) == 0:
+            return expected.tolerance
+        _, singular, right = np.linalg.svd(factor, full_matrices=False)
+        residual, target = (
+            math.sqrt(2 * self.loss(each) * len(self.y)) for each in (best, 0 * best)
+        )
+        length = _norm(best)
+        with np.errstate(all="ignore"):
+            along = (target + singular[0] * (length + residual / singular)) / singular
+            moves = self.eps * np.sqrt(along**2 @ right**2)
+            if len(singular) < right.shape[1]:  # the directions left open turn as well
+                moves += self.eps * length * singular[0] / singular[-1]
+        movement = self._relative_size(np.pad(moves, (0, len(best) - len(moves))), best)
+        stable = MARGIN * movement if math.isfinite(movement) else math.inf
+        return max(expected.tolerance, min(stable, INCONCLUSIVE_ABOVE))
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
+        return LeastSquares(self.X, self.y, self.intercept, self.eps)
+
     def expected(self, method: Work, deviation: Deviation = Deviation()) -> Expected:  # noqa: B008
         key = method, deviation.float32_settings, deviation.epsilon_inside_root
         if key not in self.known:
@@ -99,8 +179,12 @@ class Judge:
             )
         return self.known[key]
 
+    @np.errstate(all="ignore")
     def error(self, parameters: Host, reference: Host) -> float:
-        """Relative error with each column scaled to unit size.
+        return self._relative_size(parameters - reference, reference)
+
+    def _relative_size(self, difference: Host, reference: Host) -> float:
+        """With each column scaled to unit size.
 
         The coefficients are also compared alone, by their columns' spreads: a large offset in
         one column would else hide any error in the others.
@@ -108,7 +192,6 @@ class Judge:
         spreads, sizes = self._scales
         floor = self.eps * math.sqrt(2 * self.loss_at_zero)
         with np.errstate(all="ignore"):
-            difference = parameters - reference
             return max(
                 _relative(difference * sizes, max(_norm(reference * sizes), floor, self._noise)),
                 _relative(
@@ -133,7 +216,7 @@ class Judge:
         return spread / math.sqrt(len(self.y)) / 100
 
     def _solved(self) -> Expected:
-        solved, features = LeastSquares(self.X, self.y, self.intercept, self.eps), self.X.shape[1]
+        solved, features = self.least_squares, self.X.shape[1]
         movement = solved.ambiguity
         for X, y in self._roundings(self.eps):
             if solved.rank == features:

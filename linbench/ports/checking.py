@@ -19,19 +19,15 @@ from linbench.harness.verdicts import digits
 from linbench.ports import closed_form_diagnosis, sgd_diagnosis
 from linbench.ports.calling import Train
 from linbench.ports.diagnosis import Diagnosis
-from linbench.ports.matching import ROUNDED_SETTINGS_ERROR, Trial
+from linbench.ports.matching import Trial
 from linbench.ports.problems import Problem, first_probe, own_problem, power_of_two, probe
 from linbench.ports.sgd_replay import Habits, replay
-from linbench.ports.solver import Solver, SolverError, contender_for, open_solver, parameters_of
+from linbench.ports.solver import Solver, SolverError, contenders_for, open_solver, parameters_of
+from linbench.ports.stock import stock_ways
 from linbench.solvers.backend import Unavailable
 from linbench.solvers.methods import SGD
 
 SOLVER_COPIES = 4  # of the data: standardized, shared, loaded, and the solver's own
-ROUNDED_NOTES = {
-    "all": "the rate and 1/batch are rounded to float32, as gluon's Trainer does; "
-    "it is held to a replay that rounds them too",
-    "rate": "the rate is rounded to float32; it is held to a replay that rounds it too",
-}
 
 
 def check_solver(
@@ -48,7 +44,8 @@ def check_solver(
     else:
         require_memory((REFERENCE_COPIES + SOLVER_COPIES) * data.X.nbytes, f"checking {data.name}")
         own = own_problem(data, method_name, settings.dtype, sgd, intercept)
-        _ = own.expected  # bad input is the caller's error, and must not count against the solver
+        # Bad input is the caller's error, and must not count against the solver.
+        _ = own.as_given.expected
         problems = [own, probe(own)]
     with open_solver(solver, settings) as opened:
         cases = [_check(opened, problems[0])]
@@ -73,17 +70,17 @@ def check_solver(
 
 
 def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
-    """For each method, the solver alone on the probe, then timed beside ours on the data."""
-    assert settings.solver
-    user = contender_for(settings.solver, settings)
+    """For each method, the solvers alone on the probe, then timed beside ours on the data."""
+    users = contenders_for(settings)
     data = data or generate(rows=5000)
     groups = []
     for method_name in settings.methods or (SGD.name,):
         problem = own_problem(data, method_name, settings.dtype)
-        probed, timed = (_exact_for(user, each) for each in (probe(problem), problem))
+        probed, timed = (_exact_for(users[0], each) for each in (probe(problem), problem))
+        checks = [probed.as_given, timed.as_given, probed] if problem.unprepared else [probed]
+        groups += [replace(_group(each, *users), rounds=0) for each in checks]
         timed = timed.with_data(name=f"{data.name}, standardized")
-        groups.append(replace(_group(probed, user), rounds=0))
-        groups.append(replace(_group(timed, user, *settings.series), suite="race"))
+        groups.append(replace(_group(timed, *users, *settings.series), suite="race"))
     return groups
 
 
@@ -105,6 +102,7 @@ def _exact_for(user: Contender, problem: Problem) -> Problem:
 
 def _check(solver: Solver, problem: Problem) -> tuple[Record, Trial | None]:
     (record,) = _group(problem, solver.contender).blank_records(problem.data, host_label())
+    problem = problem.as_given  # the key stays that of the standardized data, which baselines have
     try:
         fit = solver.fit(problem)
     except (SolverError, Unavailable) as error:
@@ -112,25 +110,23 @@ def _check(solver: Solver, problem: Problem) -> tuple[Record, Trial | None]:
         record.reason = str(error)
         return record, None
     trial = Trial(problem, parameters_of(fit))
-    vars(record).update(asdict(problem.judge.judge(problem.method, fit)))
+    vars(record).update(asdict(problem.judge.judge(problem.method, fit, ours=False)))
     record.status, record.epochs, record.first_seconds = fit.status, fit.epochs, solver.seconds
     if problem.features <= RECORDED_FEATURES and np.isfinite(trial.parameters).all():
         record.parameters = trial.parameters.tolist()
     if record.verdict == "disagree" and isinstance(problem.method, SGD):
-        _allow_rounded_settings(record, trial)
+        _allow_stock_ways(record, trial)
     return record, trial
 
 
-def _allow_rounded_settings(record: Record, trial: Trial) -> None:
-    """The tolerance stays as it is: only the replay changes, by exactly that rounding."""
-    problem, expected = trial.problem, trial.problem.expected
-    if (record.digits or 0) < digits(ROUNDED_SETTINGS_ERROR):
-        return
-    for rounded, note in ROUNDED_NOTES.items():
-        error = problem.judge.error(trial.parameters, replay(problem, Habits(rounded=rounded)))
-        if error <= expected.tolerance:
-            record.verdict, record.reason, record.note = "agree", "", note
-            record.digits = digits(error)
+def _allow_stock_ways(record: Record, trial: Trial) -> None:
+    """The tolerance stays as it is: only the replay changes, by exactly what the framework does."""
+    problem = trial.problem
+    for way in stock_ways(problem.sgd):
+        error = problem.judge.error(trial.parameters, replay(problem, Habits(**way.habits)))
+        if error <= problem.expected.tolerance:
+            record.verdict, record.reason, record.digits = "agree", "", digits(error)
+            record.note = f"{way.note}; it is held to a replay that does the same"
             return
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from linbench.harness.reference_sgd import standardize
 from linbench.harness.verdicts import digits
 from linbench.ports.diagnosis import (
     Diagnosis,
@@ -22,8 +23,10 @@ from linbench.ports.problems import Problem, probe
 from linbench.ports.sgd_mistakes import intercept_mistake
 from linbench.ports.solver import Solver
 from linbench.solvers.backend import Host
+from linbench.solvers.result import Fit
 
 BY_QR = "solve by QR or SVD, as np.linalg.lstsq does"
+BY_SCALING = f"centre and scale the columns, {BY_QR}, and convert the answer back"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Habits:
     penalized: tuple[str, ...] = ()  # "intercept" too, and "per row" for a penalty on the mean
     separately: bool = False
     rolled: int = 0
+    left_standardized: int | None = None  # the ddof of the scales, which it does not undo
+    mean_intercept: str = ""  # what it centres, before returning the target's mean
 
 
 def _ridge(how: str, *penalized: str) -> Mistake:
@@ -54,6 +59,24 @@ KNOWN = (
     ),
     *(
         Mistake(
+            "standardized units",
+            "it standardizes the features, and returns the parameters in those units",
+            "divide the coefficients by the scales, then take means @ coef from the intercept",
+            {"left_standardized": ddof, "mean_intercept": ""},
+        )
+        for ddof in (0, 1)
+    ),
+    *(
+        Mistake(
+            "mean as intercept",
+            f"it returns the target's mean as the intercept, having centred {centred}",
+            "fit on X - X.mean(0), and return y.mean() - X.mean(0) @ coef",
+            {"mean_intercept": centred, "flip_intercept": False},
+        )
+        for centred in ("nothing", "only the target", "the features")
+    ),
+    *(
+        Mistake(
             "intercept misplaced",
             f"its column of ones comes {ones}, but it returns the {taken} value as the intercept",
             f"return the {ones} value as the intercept, and the others as the coefficients",
@@ -68,7 +91,7 @@ def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
     """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
     problem = failed.problem
     if probed:
-        second = probe(problem, rows=11, seed=1)
+        second = probe(problem, rows=11, seed=1).as_given
         trials = [failed, Trial(second, solver.parameters(second))]
         single = uses_float32(solver, failed)
         search = Search(replay, trials, tolerance_of(trials, single))
@@ -85,23 +108,33 @@ def replay(problem: Problem, setting: dict[str, Any]) -> Host:
     """By the normal equations, which lose nothing on a probe."""
     habits = Habits(**setting)
     intercept = problem.intercept != habits.flip_intercept
-    A = _design(problem, intercept)
+    X, y = problem.judge.X, problem.judge.y
+    if habits.left_standardized is not None:
+        X = (X - X.mean(axis=0) * intercept) / X.std(axis=0, ddof=habits.left_standardized)
+    if habits.mean_intercept:
+        intercept = False
+        X = X - X.mean(axis=0) if habits.mean_intercept == "the features" else X
+        y = y - y.mean() if habits.mean_intercept == "only the target" else y
+    A = _design(X, intercept)
     gram = A.T @ A
     penalty = np.full(len(gram), habits.penalty * (len(A) if "per row" in habits.penalized else 1))
     if intercept and "intercept" not in habits.penalized:
         penalty[-1] = 0
     gram = np.diag(gram.diagonal()) if habits.separately else gram
     try:
-        solution = np.linalg.solve(gram + np.diag(penalty), A.T @ problem.judge.y)
+        solution = np.linalg.solve(gram + np.diag(penalty), A.T @ y)
     except np.linalg.LinAlgError:
         solution = np.full(len(gram), np.nan)
+    if habits.mean_intercept:
+        solution = np.append(solution, problem.judge.y.mean())
     return np.roll(_padded(solution, problem), habits.rolled)
 
 
 def _on_hard_data(trial: Trial) -> Mistake | None:
     """The mistakes that only dependent, or nearly dependent, columns bring out."""
     problem, theirs = trial.problem, trial.parameters
-    judge, expected, A = problem.judge, problem.expected, _design(problem, problem.intercept)
+    judge, expected = problem.judge, problem.expected
+    A, fix = _design(judge.X, problem.intercept), _working_fix(problem)
     reference, rank = expected.answer.parameters, (expected.rank or 0) + problem.intercept
     left, singular, right = np.linalg.svd(A, full_matrices=False)
     truncated = np.cumsum(((judge.y @ left)[:rank] / singular[:rank])[:, None] * right[:rank], 0)
@@ -111,7 +144,7 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
                 "singular values cut off",
                 f"it keeps {kept} of the {rank} singular values, and drops those from "
                 f"{singular[kept] / singular[0]:.1e} of the largest down",
-                "lower rcond (or tol, cond), and take no pseudo-inverse of X'X, which squares them",
+                fix,
             )
     if rank < A.shape[1]:
         moved = np.linalg.norm(A @ (theirs - reference)[: A.shape[1]]) / np.linalg.norm(judge.y)
@@ -121,7 +154,7 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
             "not least norm",
             "the columns are dependent, and it makes the right predictions from another of the "
             "many solutions than the shortest",
-            "use an SVD solver (driver='gelsd' in PyTorch), or drop the dependent columns",
+            fix,
         )
     # Rounding errors cannot be replayed digit for digit, but these have a size and a direction.
     condition, error = singular[0] / singular[-1], judge.error(theirs, reference)
@@ -134,12 +167,29 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
         f"it keeps {int(digits(error))} digits where {int(digits(expected.tolerance))} can be had. "
         f"This data's condition number is {condition:.1e}, and the error is within what rounding "
         f"does to X'X, which squares that",
-        f"if it forms the normal equations, {BY_QR}",
+        fix,
     )
 
 
-def _design(problem: Problem, intercept: bool) -> Host:
-    X = problem.judge.X
+def _working_fix(problem: Problem) -> str:
+    """The simplest advice that agrees when it is followed on this data, at this precision."""
+    X, y = problem.arrays
+
+    def agrees(features: Host, means: Host, scales: Host) -> bool:
+        design = _design(features, problem.intercept).astype(X.dtype)
+        solution = _padded(np.linalg.lstsq(design, y, rcond=None)[0], problem)
+        coef = solution[:-1] / scales
+        fit = Fit(coef, float(solution[-1] - means @ coef))
+        return problem.judge.judge(problem.method, fit, ours=False).verdict == "agree"
+
+    if agrees(X, np.zeros(problem.features), np.ones(problem.features)):
+        return f"{BY_QR} with its default cutoff"
+    if agrees(*standardize(X, problem.intercept)):
+        return BY_SCALING
+    return "np.linalg.lstsq fails here too; drop the nearly dependent columns, or use linbench.fit"
+
+
+def _design(X: Host, intercept: bool) -> Host:
     return np.column_stack([X, np.ones(len(X))]) if intercept else X
 
 

@@ -15,7 +15,7 @@ from linbench.solvers.backend import Host
 
 # An explanation must come this much closer than a simpler one, and than any rival.
 DECISIVE = 30
-ROUNDED_SETTINGS_ERROR = 1e-6
+STOCK_ERROR = 1e-4  # the most that a framework's stock ways change on a probe
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Mistake:
     habits: dict[str, Any] = field(default_factory=dict)  # how a replay makes it
     free: str = ""  # a habit whose value is fitted, starting from `value`
     value: float = 0.0
+    # Another fix, and from `value` the habits that add it. It is offered if its replay agrees.
+    alternative: tuple[str, Callable[[float], dict[str, Any]]] | None = None
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -54,7 +56,7 @@ class Search:
     replay: Callable[[Problem, dict[str, Any]], Host]
     trials: Sequence[Trial]
     tolerance: float
-    roundings: Sequence[dict[str, Any]] = ()  # tried on a near miss
+    stock_habits: Sequence[dict[str, Any]] = ()  # tried on a near miss
 
     def explain(self, known: Sequence[Mistake], most: int = 2) -> Match | None:
         """The one simplest match, if any. Sets with fewer fitted values count as simpler."""
@@ -73,9 +75,9 @@ class Search:
 
     def match(self, mistakes: tuple[Mistake, ...]) -> Match:
         best = self._fitted(Match(mistakes))
-        if self.tolerance < best.error < ROUNDED_SETTINGS_ERROR:
-            rounded = [self._fitted(replace(best, extra=extra)) for extra in self.roundings]
-            best = min([best, *rounded], key=lambda match: match.error)
+        if self.tolerance < best.error < STOCK_ERROR:
+            stock = [self._fitted(replace(best, extra=extra)) for extra in self.stock_habits]
+            best = min([best, *stock], key=lambda match: match.error)
         return best
 
     @np.errstate(all="ignore")
@@ -120,8 +122,9 @@ def _compatible(mistakes: Sequence[Mistake]) -> bool:
     return len(set(habits)) == len(habits)
 
 
-def _complexity(mistakes: Sequence[Mistake]) -> tuple[int, int]:
-    return len(mistakes), sum(bool(each.free) for each in mistakes)
+def _complexity(mistakes: Sequence[Mistake]) -> float:
+    """A fitted value can mimic two exact mistakes, so it counts for more than a further one."""
+    return sum(2.5 if each.free else 1 for each in mistakes)
 
 
 def _names(match: Match) -> frozenset[str]:

@@ -12,10 +12,11 @@ from itertools import islice
 import numpy as np
 
 from linbench.ports.calling import STOPPED
-from linbench.ports.diagnosis import named, side_by_side
+from linbench.ports.diagnosis import named, side_by_side, tolerance_of, uses_float32
 from linbench.ports.matching import Trial
 from linbench.ports.sgd_replay import Habits, path
 from linbench.ports.solver import Solver, SolverError, parameters_of
+from linbench.ports.stock import stock_ways
 from linbench.solvers.backend import Host
 
 NONE_FITS = "None of the known mistakes reproduces its numbers."
@@ -38,9 +39,10 @@ def first_parting(solver: Solver, trial: Trial) -> str:
     def after_epoch(step: int) -> Host:
         return solver.parameters(problem.with_method(epochs=step // per_epoch))
 
-    found = None
+    # Rounding to float32 would else be blamed, from the first step on.
+    found, tolerance = None, tolerance_of([trial], uses_float32(solver, trial))
     with suppress(SolverError):  # nor can one that counts on whole epochs stop within one
-        found = _bisect(trial, range(1, epochs * per_epoch + 1), after_step)
+        found = _bisect(trial, range(1, epochs * per_epoch + 1), after_step, tolerance)
     if found:
         step, contrast = found
         batch = next(islice(method.batches(rows), step - 1, None))
@@ -50,7 +52,8 @@ def first_parting(solver: Solver, trial: Trial) -> str:
         )
     else:
         ends = range(per_epoch, epochs * per_epoch + 1, per_epoch)
-        step, contrast = _bisect(trial, ends, after_epoch) or (ends[-1], "it does so only at times")
+        found = _bisect(trial, ends, after_epoch, tolerance)
+        step, contrast = found or (ends[-1], "it does so only at times")
         where = f"in epoch {step // per_epoch}"
     text = (
         f"{NONE_FITS}\nOn {named(trial)} ({rows} rows, batches of {size}, rate {method.lr:g}) "
@@ -63,17 +66,20 @@ def first_parting(solver: Solver, trial: Trial) -> str:
 
 
 @np.errstate(all="ignore")
-def _bisect(trial: Trial, steps: range, after: Callable[[int], Host]) -> tuple[int, str] | None:
+def _bisect(
+    trial: Trial, steps: range, after: Callable[[int], Host], tolerance: float
+) -> tuple[int, str] | None:
     """The step after which the two differ, though they agreed one before, and by how much."""
     problem = trial.problem
-    reference = list(path(problem, Habits()))
+    habits = [Habits(), *(Habits(**way.habits) for way in stock_ways(problem.sgd))]
+    paths = [list(path(problem, each)) for each in habits]
 
     def error(step: int) -> float:
-        return problem.judge.error(after(step), reference[step - 1])
+        return min(problem.judge.error(after(step), each[step - 1]) for each in paths)
 
-    index = bisect_left(steps, True, key=lambda step: error(step) > problem.expected.tolerance)
+    index = bisect_left(steps, True, key=lambda step: error(step) > tolerance)
     if index == len(steps):
         return None
     step = steps[index]
-    contrast = side_by_side(trial, after(step), reference[step - 1])
+    contrast = side_by_side(trial, after(step), paths[0][step - 1])
     return step, f"{contrast} (a relative error of {error(step):.1e})"

@@ -1,4 +1,4 @@
-"""The problems that a solver is given: the user's data, standardized, and our probes."""
+"""The problems that a solver is given: the user's data, and our probes."""
 
 from __future__ import annotations
 
@@ -29,6 +29,12 @@ class Problem:
     method: Method
     dtype: str = "float64"
     intercept: bool = True
+    unprepared: Dataset | None = None  # for a closed form: `data` before it was standardized
+
+    @property
+    def as_given(self) -> Problem:
+        """What a check hands over. A closed form must centre and scale for itself, if at all."""
+        return replace(self, data=self.unprepared, unprepared=None) if self.unprepared else self
 
     @property
     def sgd(self) -> SGD:
@@ -52,7 +58,10 @@ class Problem:
 
     @property
     def expected(self) -> Expected:
-        return self.judge.expected(self.method)
+        expected = self.judge.expected(self.method)
+        if isinstance(self.method, ClosedForm):
+            return replace(expected, tolerance=self.judge.stable_tolerance)
+        return expected
 
     def with_data(self, **changes: Any) -> Problem:
         return replace(self, data=replace(self.data, **changes))
@@ -70,7 +79,7 @@ def own_problem(
     Z, means, scales = standardize(data.X, intercept)
     prepared = replace(data, X=Z, held_out=None)
     if method_name == ClosedForm.name:
-        return Problem(prepared, ClosedForm(), dtype, intercept)
+        return Problem(prepared, ClosedForm(), dtype, intercept, data)
     method = checking_sgd(data, sgd)
     if not (sgd and sgd.lr):
         method = replace(method, lr=power_of_two(method.lr or 1))
@@ -110,7 +119,8 @@ def probe(like: Problem, rows: int = ROWS, batch_size: int = BATCH, seed: int = 
         features = features if features < len(like.data.y) or features <= 500 else FEATURES
         rows += 2 * features
     data = _probe_data(rows, features, like.intercept, seed)
-    return replace(like, data=data, method=method)
+    unprepared = None if isinstance(method, SGD) else _in_other_units(data)
+    return replace(like, data=data, method=method, unprepared=unprepared)
 
 
 def start_of(method: SGD, features: int) -> Host:
@@ -123,6 +133,13 @@ def start_of(method: SGD, features: int) -> Host:
 def power_of_two(limit: float) -> float:
     """The largest up to `limit`. Rounding it, or its reciprocal, to float32 changes nothing."""
     return math.ldexp(0.5, math.frexp(limit)[1])
+
+
+def _in_other_units(data: Dataset) -> Dataset:
+    """Offsets and scales that no solver can overlook, yet mild enough for float32."""
+    columns = np.arange(len(data.features))
+    offsets, scales = np.array([2, -1, 1.5])[columns % 3], np.array([3, 0.6])[columns % 2]
+    return replace(data, X=(data.X + offsets / math.sqrt(1 + len(columns) / FEATURES)) * scales)
 
 
 def _probe_data(rows: int, features: int, intercept: bool, seed: int) -> Dataset:

@@ -25,8 +25,8 @@ from linbench.ports.sgd_mistakes import (
 )
 from linbench.ports.sgd_replay import Habits, replay
 from linbench.ports.solver import Solver
+from linbench.ports.stock import stock_ways
 
-ROUNDINGS = ({"rounded": "all"}, {"rounded": "rate"})
 # A target this large leaves no trace of any ordinary start, and still fits in float32.
 DROWNING = 2.0**48
 ORDER_ROWS, ORDER_EPOCHS, ORDER_TRIALS = 3, 2, 3
@@ -34,6 +34,24 @@ ORDER_ROWS, ORDER_EPOCHS, ORDER_TRIALS = 3, 2, 3
 
 def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
     """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
+    found = _find_mistakes(solver, failed, probed)
+    mistakes = tuple(_with_working_fixes(each, failed.problem) for each in found.mistakes)
+    return replace(found, mistakes=mistakes)
+
+
+def _with_working_fixes(mistake: Mistake, problem: Problem) -> Mistake:
+    """Taking a mistake out gives the reference. Making up for it may not, as under Adam."""
+    if mistake.alternative is None:
+        return mistake
+    fix, habits = mistake.alternative
+    problem = replace(problem, dtype="float64")
+    fixed = _replay(problem, mistake.setting | habits(mistake.value))
+    if problem.judge.error(fixed, problem.expected.answer.parameters) > problem.expected.tolerance:
+        return mistake
+    return replace(mistake, fix=f"{mistake.fix}, or {fix}")
+
+
+def _find_mistakes(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
     known = [*KNOWN, intercept_mistake(failed.problem.intercept)]
     if not probed:
         single = uses_float32(solver, failed)
@@ -130,7 +148,8 @@ def _closest_order(trial: Trial, match: Match) -> tuple[float, tuple[int, ...]]:
 
 
 def _search(trials: Sequence[Trial], single: bool) -> Search:
-    return Search(_replay, trials, tolerance_of(trials, single), ROUNDINGS)
+    stock = [way.habits for way in stock_ways(trials[0].problem.sgd)]
+    return Search(_replay, trials, tolerance_of(trials, single), stock)
 
 
 def _replay(problem: Problem, habits: dict[str, Any]) -> Any:

@@ -52,9 +52,10 @@ OWN_ORDER = Mistake(
 RATE_FACTOR = Mistake(
     "rate factor",
     "its learning rate is, in effect, method.lr times a constant factor of {value:.6g}",
-    "find that factor in the rate or in the loss, and remove it",
+    "divide the rate by that factor",
     free="factor",
     value=1.0,
+    alternative=("remove it from the loss", lambda factor: {"loss_factor": 1 / factor}),
 )
 
 CONSTANT_DIVISOR = Mistake(
@@ -67,8 +68,9 @@ CONSTANT_DIVISOR = Mistake(
 MSE = Mistake(
     "mse",
     "its gradients are too large by a factor of 2, as when the loss is MSE, not half MSE",
-    "halve the loss (MSELoss and mse_loss have no 1/2), or use method.lr / 2",
+    "halve the loss (MSELoss and mse_loss have no 1/2)",
     {"loss_factor": 2.0, "factor": 1.0},
+    alternative=("use method.lr / 2", lambda _: {"factor": 0.5}),
 )
 
 # A habit at its usual value keeps a mistake from being paired with another that it absorbs.

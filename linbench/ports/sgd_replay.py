@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,14 @@ import numpy as np
 
 from linbench.ports.problems import Problem, start_of
 from linbench.solvers.backend import Host
-from linbench.solvers.rules import MOMENTUM, Rule, direction
+from linbench.solvers.rules import (
+    ADAGRAD_EPSILON,
+    ADAM_DECAYS,
+    EPSILON,
+    MOMENTUM,
+    RMSPROP_DECAY,
+    Rule,
+)
 
 ONE_BY_ONE_FEATURES = 32  # a gradient per coefficient is too slow to replay beyond this
 
@@ -35,6 +43,9 @@ class Habits:
     decayed: str = "coefficients"
     momentum: bool = False
     rounded: str = ""  # "rate" or "all": the settings that pass through float32, as in gluon
+    norm_epsilon: float = 0.0  # added to the gradient's norm when clipping
+    root_epsilon: float = 0.0  # inside Adagrad's or RMSProp's square root, and none outside
+    early_epsilon: bool = False  # Adam's, before the correction for bias
 
 
 def path(problem: Problem, habits: Habits) -> Iterator[Host]:
@@ -43,7 +54,6 @@ def path(problem: Problem, habits: Habits) -> Iterator[Host]:
     (rows, features), size = X.shape, method.batch_size or len(y)
     fits_intercept = problem.intercept != habits.flip_intercept
     rate = (method.lr or 0) * habits.factor if habits.rate is None else habits.rate
-    rate = _single(rate) if habits.rounded else rate
     rule = Rule[method.optimizer]
     rule = Rule.momentum if habits.momentum and rule == Rule.sgd else rule
     decay = habits.decay * np.append(np.ones(features), habits.decayed == "all")
@@ -68,14 +78,40 @@ def path(problem: Problem, habits: Habits) -> Iterator[Host]:
             held[part] += np.append(residuals @ chosen, level)[part] * early * habits.loss_factor
             gradient = held * late + decay * w / (length if habits.decayed == "per row" else 1)
             if method.clip:
-                gradient *= method.clip / max(method.clip, float(np.linalg.norm(gradient)))
-            if rule == Rule.momentum and habits.rounded == "all":
-                first[part] *= _single(MOMENTUM) / MOMENTUM
-            move, first[part], second[part] = direction(
-                rule, gradient[part], first[part], second[part], step
-            )
-            w[part] -= rate * move
+                norm = float(np.linalg.norm(gradient)) + habits.norm_epsilon
+                gradient *= method.clip / max(method.clip, norm)
+            moments = first[part], second[part]
+            w[part] -= _move(rule, habits, rate, gradient[part], moments, step)
         yield w.copy()
+
+
+def _move(
+    rule: Rule, habits: Habits, rate: float, gradient: Host, moments: tuple[Host, Host], step: int
+) -> Host:
+    """What a step subtracts. The moments are updated in place."""
+    first, second = moments
+    setting = _single if habits.rounded == "all" else float
+    rounded_rate = _single if habits.rounded else float
+    if rule == Rule.sgd:
+        return rounded_rate(rate) * gradient
+    if rule == Rule.momentum:
+        first[:] = setting(MOMENTUM) * first + gradient
+        return rounded_rate(rate) * first
+    if rule == Rule.adam:
+        decay1, decay2 = map(setting, ADAM_DECAYS)
+        first[:] = decay1 * first + (1 - decay1) * gradient
+        second[:] = decay2 * second + (1 - decay2) * gradient**2
+        bias1, bias2 = 1 - ADAM_DECAYS[0] ** step, math.sqrt(1 - ADAM_DECAYS[1] ** step)
+        epsilon = setting(EPSILON) * (1 if habits.early_epsilon else bias2)
+        return np.asarray(rounded_rate(rate * bias2 / bias1) * first / (second**0.5 + epsilon))
+    if rule == Rule.adagrad:
+        second += gradient**2
+    else:
+        second[:] = setting(RMSPROP_DECAY) * second + (1 - setting(RMSPROP_DECAY)) * gradient**2
+    spread = second**0.5 + (ADAGRAD_EPSILON if rule == Rule.adagrad else EPSILON)
+    if habits.root_epsilon:
+        spread = (second + habits.root_epsilon) ** 0.5
+    return np.asarray(rounded_rate(rate) * gradient / spread)
 
 
 @np.errstate(all="ignore")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import symtable
 import time
@@ -63,6 +64,10 @@ def open_solver(solver: Train | str, settings: Settings) -> Iterator[Solver]:
         yield _in_process(solver)
 
 
+def contenders_for(settings: Settings) -> list[Contender]:
+    return [contender_for(spec, settings) for spec in settings.solvers]
+
+
 def contender_for(spec: str, settings: Settings) -> Contender:
     """The solver that FILE:FUNCTION names, placed as `settings.solver_env` asks."""
     file, _, function = spec.rpartition(":")
@@ -71,10 +76,17 @@ def contender_for(spec: str, settings: Settings) -> Contender:
     path = Path(file).expanduser().absolute()
     if not path.is_file():
         raise ValueError(f"the solver's file {file} does not exist")
+    if path.suffix.lower() == ".ipynb":
+        raise ValueError(
+            f"{path.name} is a notebook; call linbench.check(X, y, solver={function}) in it, "
+            "or move the function to a .py file"
+        )
     _require_function(path, function)
+    namesakes = [each for each in settings.solvers if Path(each).name == Path(spec).name]
+    shown = os.path.relpath(path, os.path.commonpath(namesakes)) if namesakes[1:] else path.name
     worker, env = _placement(settings)
     return Contender(
-        f"{path.name}:{function}",
+        f"{shown}:{function}",
         "user",
         env,
         worker=worker,

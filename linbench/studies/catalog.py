@@ -20,6 +20,7 @@ from linbench.harness.settings import Settings
 from linbench.report.cases import grouped
 from linbench.report.model import Table
 from linbench.report.units import format_digits
+from linbench.runs.run import SavedStudy
 from linbench.solvers.registry import registration
 from linbench.studies import (
     crossover,
@@ -87,7 +88,7 @@ def study_groups(name: str, settings: Settings, data: Dataset | None) -> list[Gr
 
 def summarize(
     name: str, settings: Settings, data: Dataset | None, records: Sequence[Record]
-) -> dict[str, Any]:
+) -> SavedStudy:
     """The study's part of run.json, from a run's records."""
     name = find_study(name)
     study, own = STUDIES[name], [each for each in records if each.suite == f"study:{name}"]

@@ -37,6 +37,7 @@ def test_fit_scores_both_parts_of_a_polynomial(cli, tmp_path):
         ("fit --data=generated:rows=1e13", "memory"),
         ("fit --data=generated:rows=many", "cannot read"),
         ("check --backend=numpy --device=cuda", "only on the CPU"),
+        ("fit --data=line --data=plane", "--data takes one value"),
         ("check --dtype=float16", "float16"),
         ("check --target=y", "needs --data"),
         ("run --resume=nowhere", "not a run"),

@@ -1,10 +1,13 @@
 import json
+import sys
 
 import numpy as np
 import pytest
 
 import linbench
+from linbench import SGD
 from linbench.datasets.builtin import BUILT_IN, generate
+from linbench.harness.verdicts import Judge
 from linbench.solvers.registry import registration
 
 
@@ -93,3 +96,36 @@ def test_bad_input_is_refused():
         linbench.check([1, 2], [1, 2], backend="tensorflow")
     with pytest.raises(linbench.Unavailable, match="only on the CPU"):
         linbench.check([1, 2], [1, 2], backend="numpy", device="cuda")
+
+
+def test_time_and_memory_are_those_of_a_known_delay_and_allocation(cli, faulty_backends, tmp_path):
+    names = [f"--backend={name}" for name in ("sound", "slow", "hungry")]
+    cli("run", "--data=coins", "--method=sgd", "--out", tmp_path, *names, env=faulty_backends)
+    cases = linbench.load(tmp_path).set_index("backend")
+    delay = 4 * 0.01  # two epochs, each of whole batches and a short one
+    assert delay <= min(cases.samples["slow"]) < 1.5 * delay
+    assert min(cases.samples["sound"]) < delay / 4
+    if sys.platform == "linux":
+        assert cases.peak_bytes["hungry"] == pytest.approx(50e6, rel=0.05)
+        assert cases.peak_bytes["sound"] < 5e6
+
+
+@pytest.mark.parametrize(
+    "method", [SGD(optimizer="momentum", epochs=4), SGD(lr=0.01, batch_size=None), SGD()]
+)
+def test_check_runs_the_method_that_it_is_given(method):
+    data = generate(rows=200, features=3)
+    cases = linbench.check(data.X, data.y, method, backend="numpy")
+    assert set(cases.verdict) == {"agree"}
+    assert {(each["lr"], each["epochs"]) for each in cases.settings} == {(method.lr, method.epochs)}
+    fit = linbench.fit(data.X, data.y, method)
+    tuned = cases.query("suite == 'agreement' and style == 'tuned'").parameters.item()
+    assert tuned == pytest.approx([*fit.coef, fit.intercept], rel=1e-12)
+
+
+def test_default_sgd_disagrees_when_it_misses_the_least_loss():
+    data = generate(rows=200, features=3)
+    judge, fit = Judge(data.X, data.y), linbench.fit(data.X, data.y, SGD())
+    assert judge.judge(SGD(), fit).verdict == "agree"
+    fit.intercept += 0.02  # a fifth of the noise, so 4% of the loss
+    assert judge.judge(SGD(), fit).verdict == "disagree"

@@ -139,13 +139,13 @@ def test_a_killed_worker_costs_no_case_and_losing_all_ends_the_run(site, tmp_pat
                 first = cluster.lines[cluster.hosts[0]].address
                 threading.Timer(0.05, kill_the_busy_worker).start()
         saved = store.open_run(folder)
-        assert cluster.lines[cluster.hosts[0]].address != first and saved.info["complete"]
+        assert cluster.lines[cluster.hosts[0]].address != first and saved.info.complete
         assert sorted(record.key for record in saved.records) == sorted(keys_of(groups))
         assert {(r.verdict, r.host, len(r.samples)) for r in saved.records} == {
             ("agree", cluster.hosts[0], 15)
         }
-        assert list(saved.info["machines"]) == cluster.hosts
-        assert [worker["backend"] for worker in saved.info["workers"]] == ["numpy"]
+        assert list(saved.info.machines) == cluster.hosts
+        assert [worker["backend"] for worker in saved.info.workers] == ["numpy"]
 
         monkeypatch.setattr(scheduling, "GRACE_SECONDS", 0.1)
         threading.Timer(0.3, kill_the_busy_worker).start()
@@ -172,7 +172,7 @@ def test_each_host_runs_every_case_with_data_sent_once(two_hosts, tmp_path, monk
     np.savetxt(
         file, np.column_stack([DATA.X, DATA.y])[:40], delimiter=",", header="a,b,c,y", comments=""
     )
-    source, sent, call = Source(str(file), "y"), Counter(), Line._call
+    source, sent, call = Source(str(file), target="y"), Counter(), Line._call
 
     def counted(line, function, *arguments, **options):
         file.unlink(missing_ok=True)  # no machine of the cluster has it

@@ -111,6 +111,10 @@ def by(solve):
     return partial(least_squares, solve=solve)
 
 
+def standardized(X):
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
 def ridge(alpha):
     return by(lambda A, y: np.linalg.solve(A.T @ A + alpha * np.eye(A.shape[1]), A.T @ y))
 
@@ -122,7 +126,15 @@ def ridge(alpha):
         (ridge(1e-6), "ridge", "of 1e-06 to the diagonal of X'X, the intercept's"),
         (ridge(100), "ridge", "of 100 "),
         (lambda X, y, _: least_squares(X.astype("float32"), y, _), "float32", "float64"),
-        (lambda X, y, _: (X.T @ y / len(y), y.mean()), "features fitted separately", "alone"),
+        (by(lambda A, y: A.T @ y / (A * A).sum(0)), "features fitted separately", "alone"),
+        (lambda X, y, _: least_squares(standardized(X), y, _), "standardized units", "divide"),
+        (lambda X, y, _: (np.linalg.lstsq(X, y)[0], y.mean()), "mean as intercept", "nothing"),
+        (
+            lambda X, y, _: (np.linalg.lstsq(X, y - y.mean())[0], y.mean()),
+            "mean as intercept",
+            "only the target",
+        ),
+        (lambda X, y, _: (least_squares(X, y, _)[0], y.mean()), "mean as intercept", "features"),
         (by(lambda A, y: np.linalg.lstsq(np.roll(A, 1, 1), y)[0]), "intercept misplaced", "first"),
         (lambda X, y, _: (np.ones(4), y.mean()), "unknown", "part most here: the coefficient of"),
     ],

@@ -1,6 +1,7 @@
 """Each mistake, planted in a real framework's code, gets its name and no other."""
 
 import runpy
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def in_mxnet(require, check, shared_pool, monkeypatch):
     [
         ("torch", "no half", "mse", "factor of 2"),
         ("torch", "sum", "summed loss", "summed"),
+        ("torch", "sum, no half", "mse, summed loss", "summed"),
         ("torch", "drop_last", "last batch dropped", "drop_last=False"),
         ("torch", "no zero_grad", "gradients not zeroed", "never zeroed"),
         ("torch", "no squeeze", "broadcast", "(n, 1) and (n,)"),
@@ -99,7 +101,7 @@ def test_a_mistake_in_gluon_is_named(in_mxnet, function, name, detail):
     assert detail in record.reason
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", "momentum"])
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam"])
 def test_gluons_trainer_passes_at_float64_tolerance(in_mxnet, data, optimizer):
     sgd = SGD(lr=0.1, batch_size=10, epochs=2, optimizer=optimizer)
     for record in in_mxnet(f"{PLANTED / 'in_gluon.py'}:train", data, sgd=sgd):
@@ -113,6 +115,42 @@ def test_other_optimizers_are_checked_and_diagnosed(require, check, optimizer):
     sgd = SGD(optimizer=optimizer)
     assert check(port("torch", ""), sgd=sgd)[0].verdict == "agree"
     assert check(port("torch", "drop_last"), sgd=sgd)[0].tags == {"mistake": "last batch dropped"}
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_torchs_own_clipping_agrees_with_a_note(require, check, data, optimizer):
+    require("torch")
+    sgd = SGD(clip=0.5, optimizer=optimizer)
+    for record in check(port("torch", ""), data, sgd=sgd):
+        assert record.verdict == "agree" and "clip_grad_norm_" in record.note
+    assert check(port("torch", "drop_last"), sgd=sgd)[0].tags == {"mistake": "last batch dropped"}
+
+
+def test_a_schedule_in_gluon_is_blamed_from_the_step_where_it_starts(in_mxnet):
+    (record,) = in_mxnet(f"{PLANTED / 'in_gluon.py'}:scheduled")
+    assert "first part at step 5 " in record.reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "halving_works"),
+    [
+        ({}, True),
+        ({"optimizer": "momentum"}, True),
+        ({"optimizer": "adam"}, False),
+        ({"clip": 3}, False),
+    ],
+)
+def test_halving_the_rate_is_offered_only_where_it_works(require, check, settings, halving_works):
+    require("torch")
+    wrong = port("torch", "no half")
+
+    def halved(X, y, method):
+        return wrong(X, y, replace(method, lr=method.lr / 2))
+
+    (record,) = check(wrong, sgd=SGD(**settings))
+    assert record.tags == {"mistake": "mse"}
+    assert ("method.lr / 2" in record.reason) == halving_works
+    assert (check(halved, sgd=SGD(**settings))[0].verdict == "agree") == halving_works
 
 
 def test_a_float32_check_names_mistakes_but_not_float32(require, check):

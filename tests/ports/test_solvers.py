@@ -1,5 +1,6 @@
 """Loading, isolating and timing a user's solver."""
 
+import json
 import sys
 from dataclasses import replace
 from functools import partial
@@ -154,7 +155,7 @@ def test_the_assertion(descend, data):
 
 
 def test_a_run_times_the_solver_beside_ours(folder, data):
-    settings = Settings(solver=f"{folder}/unruly.py:noisy", backends=("numpy",))
+    settings = Settings(solvers=(f"{folder}/unruly.py:noisy",), backends=("numpy",))
     groups = solver_groups(settings, data)
     with Bench() as bench:
         probed, user, ours = bench.run(replace(g, rounds=min(g.rounds, 2)) for g in groups)
@@ -185,9 +186,26 @@ def test_a_timed_call_copies_only_for_a_solver_that_changes_its_input(monkeypatc
 
 
 def test_a_run_in_mxnet_has_settings_that_float32_holds_exactly(folder, data):
-    settings = Settings(solver=f"{folder}/steps.py:descend", solver_env="mxnet")
+    settings = Settings(solvers=(f"{folder}/steps.py:descend",), solver_env="mxnet")
     for group in solver_groups(settings, data):
         lengths = {len(batch) for batch in group.method.batches(len(group.data.y))}
         assert len(lengths) == 2
         for value in (group.method.lr, *(1 / length for length in lengths)):
             assert float(np.float32(value)) == value
+
+
+def test_every_solver_that_is_named_is_checked(cli, folder):
+    (other := folder.parent / "other").mkdir()
+    (other / "steps.py").write_text(STEPS.replace("w -= method.lr", "w -= 3 * method.lr"))
+    solvers = [f"--solver={each / 'steps.py'}:descend" for each in (other, folder)]
+    for command in (["check"], ["run", "--backend=numpy", "--rounds=1", "--out", other]):
+        done = cli(*command, *solvers, "--json")
+        verdicts = {(c["backend"], c["verdict"]) for c in json.loads(done.stdout)["cases"]}
+        expected = {("other/steps.py:descend", "disagree"), ("package/steps.py:descend", "agree")}
+        assert done.returncode == 1 and verdicts - {("numpy", "agree")} == expected
+
+
+def test_a_notebook_is_told_what_to_do(check, tmp_path):
+    (tmp_path / "port.ipynb").write_text('{"cells": []}')
+    with pytest.raises(ValueError, match="is a notebook.*linbench.check"):
+        check(f"{tmp_path / 'port.ipynb'}:train")

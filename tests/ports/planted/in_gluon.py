@@ -19,8 +19,12 @@ def train(X, y, method, planted=None):
     if planted == "grad_req":
         net.collect_params().setattr("grad_req", "add")
     options = {"learning_rate": method.lr, "wd": 1e-3 * (planted == "wd")}
-    options["momentum"] = 0.9 * (method.optimizer == "momentum")
-    trainer = gluon.Trainer(net.collect_params(), "sgd", options)
+    if method.optimizer == "momentum":
+        options["momentum"] = 0.9
+    if planted == "schedule":
+        options["lr_scheduler"] = mx.lr_scheduler.MultiFactorScheduler([4], 0.5)
+    name = "adam" if method.optimizer == "adam" else "sgd"
+    trainer = gluon.Trainer(net.collect_params(), name, options)
     for rows in batches(len(X), method, planted):
         features = nd.array(X[rows], dtype=None if planted == "nd.array" else "float64")
         with autograd.record():
@@ -38,4 +42,5 @@ step_ten = partial(train, planted="step(10)")
 ndarray_iter = partial(train, planted="NDArrayIter")
 grad_req_add = partial(train, planted="grad_req")
 with_wd = partial(train, planted="wd")
+scheduled = partial(train, planted="schedule")
 default_array = partial(train, planted="nd.array")

@@ -38,6 +38,8 @@ def train(X, y, method, planted=()):
         predictions = net(X[rows]) if "no squeeze" in planted else net(X[rows]).squeeze(-1)
         loss = mse_loss(predictions, y[rows], reduction="sum" if "sum" in planted else "mean")
         (loss if "no half" in planted else loss / 2).backward()
+        if method.clip:
+            torch.nn.utils.clip_grad_norm_(net.parameters(), method.clip)
         if "no step" not in planted:
             optimizer.step()
     return net.weight, net.bias

@@ -1,0 +1,47 @@
+"""How the frameworks' own optimizers and clipping depart slightly from the stated rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from linbench.solvers.methods import SGD
+
+
+@dataclass(frozen=True)
+class Way:
+    note: str
+    habits: dict[str, Any]  # how a replay does the same
+
+
+ROUNDINGS = (
+    Way("the settings are rounded to float32, as gluon's Trainer does", {"rounded": "all"}),
+    Way("the rate is rounded to float32", {"rounded": "rate"}),
+)
+CLIPPINGS = (
+    Way("it adds 1e-6 to the norm, as clip_grad_norm_ does", {"norm_epsilon": 1e-6}),
+    Way("it adds 1e-8 to the norm, as clip_global_norm does", {"norm_epsilon": 1e-8}),
+)
+_INSIDE = "it adds {:g} inside the square root, as optax and gluon do"
+EPSILONS = {
+    "adagrad": [Way(_INSIDE.format(1e-7), {"root_epsilon": 1e-7})],
+    "rmsprop": [Way(_INSIDE.format(1e-8), {"root_epsilon": 1e-8})],
+    "adam": [
+        Way("it adds epsilon before correcting for bias, as gluon does", {"early_epsilon": True})
+    ],
+}
+
+
+def stock_ways(method: SGD) -> list[Way]:
+    """Every combination that can apply to this method, the simplest first."""
+    kinds = ROUNDINGS, CLIPPINGS if method.clip else (), EPSILONS.get(method.optimizer, ())
+    choices = product(*([None, *kind] for kind in kinds))
+    chosen = sorted(([way for way in ways if way] for ways in choices), key=len)
+    return [
+        Way(
+            "; ".join(way.note for way in ways),
+            {name: value for way in ways for name, value in way.habits.items()},
+        )
+        for ways in chosen[1:]
+    ]
