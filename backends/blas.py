@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Host
+from linbench.arrays import Host
 from linbench.solvers.threads import fork_safe_lock, usable_cores
 
 _lock = fork_safe_lock()  # the thread count is global

@@ -8,8 +8,8 @@ import pytest
 
 from linbench.datasets.dataset import Dataset
 from linbench.harness.bench import Bench
-from linbench.harness.plan import plan
 from linbench.harness.settings import Settings
+from linbench.orchestration import Request, require_decided
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, new_info
 
@@ -32,10 +32,14 @@ class Clock:
 CLOCK = Clock()
 
 
+def is_timed(group):
+    return group.rounds and not group.suite.startswith("study:")
+
+
 @cache
 def planned(profile):
     settings = Settings(profile, device="cuda" if profile == "gpu" else "cpu")
-    return settings, [group for group in plan(settings) if group.rounds]
+    return settings, [group for group in Request(settings).groups() if is_timed(group)]
 
 
 def title(group):
@@ -43,7 +47,8 @@ def title(group):
     name = f"{data.name} n={len(data.y)}" if isinstance(data, Dataset) else data.name
     parts = [group.suite, group.method.name, name, group.dtype]
     parts += [f"batch={group.method.batch_size}"] if group.method.name == "sgd" else []
-    return " ".join(parts + [group.layout] * (group.layout != "C"))
+    parts += [] if group.objective.is_linear else ["network"]
+    return " ".join(parts if group.layout == "C" else [*parts, group.layout])
 
 
 def case_id(group, contender):
@@ -99,6 +104,7 @@ def measure(request):
             return records[contenders.index(contender)], bench.workers.get(place, {})
 
         yield record_of
+    require_decided(run.records)
 
 
 def pytest_benchmark_update_json(config, output_json):

@@ -1,4 +1,4 @@
-"""One linear regression in NumPy, PyTorch, JAX, MXNet and Numba, checked and timed."""
+"""One model in NumPy, PyTorch, JAX, MXNet and Numba, checked and timed."""
 
 import os
 from importlib import import_module
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from linbench.api import check, fit, load
+    from linbench.models.functions import Functions
+    from linbench.models.network import MLP
     from linbench.solvers.backend import Backend, Unavailable
     from linbench.solvers.methods import SGD, ClosedForm
     from linbench.solvers.registry import Registration
@@ -13,12 +15,14 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "MLP",
     "SGD",
     "Backend",
     "ClosedForm",
     "DivergenceError",
     "Fit",
     "FitWarning",
+    "Functions",
     "Registration",
     "Unavailable",
     "check",
@@ -28,6 +32,8 @@ __all__ = [
 
 _HOMES = {
     "api": ("check", "fit", "load"),
+    "models.network": ("MLP",),
+    "models.functions": ("Functions",),
     "solvers.backend": ("Backend", "Unavailable"),
     "solvers.methods": ("SGD", "ClosedForm"),
     "solvers.registry": ("Registration",),

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linbench.datasets.frames import read_frame
-from linbench.solvers.fitting import check_request, fit_on
+from linbench.models.objective import Model, Objective
+from linbench.solvers.fitting import choose_method, fit_on, require_style
 from linbench.solvers.methods import SGD, ClosedForm, Method
-from linbench.solvers.registry import check_placement, open_backend, registration
+from linbench.solvers.registry import DEFAULT_BACKEND, check_placement, open_backend, registration
 from linbench.solvers.result import Fit, FitWarning
 
 if TYPE_CHECKING:
@@ -23,29 +24,36 @@ if TYPE_CHECKING:
 def fit(
     X: Any,
     y: Any,
-    method: Method = ClosedForm(),  # noqa: B008
+    method: Method | None = None,
+    model: Model | None = None,
+    loss: str = "squared",
+    l2: float = 0.0,
+    weights: Any = None,
     *,
-    backend: str = "numpy",
+    backend: str = DEFAULT_BACKEND,
     style: str = "tuned",
     device: str = "cpu",
     dtype: Any = "float64",
     intercept: bool = True,
 ) -> Fit:
-    """Fit y = X @ coef + intercept.
+    """Minimize the weighted mean of the rows' losses, plus `l2 / 2` times the squared weights.
 
     X and y may be arrays, lists or DataFrames; they are never changed. Bad input raises
     ValueError, divergence DivergenceError, and a missing backend or GPU Unavailable.
     """
-    dtype = _dtype_name(dtype)
-    check_request(method, backend, style)
+    dtype, objective = _dtype_name(dtype), Objective.of(model, loss, l2, intercept)
+    method = choose_method(method, objective)
+    require_style(backend, method, style)
     check_placement(device, dtype)
-    X, encoder = read_frame(X, y, dtype, bool(intercept))
+    X, encoder = read_frame(X, [y, weights], dtype, objective.intercept)
     if _runs_here(backend):
-        result = fit_on(open_backend(backend, device, dtype), X, y, method, style, bool(intercept))
+        result = fit_on(
+            open_backend(backend, device, dtype), X, y, weights, objective, method, style
+        )
     else:
         from linbench.workers.remote import fit_in_worker
 
-        result = fit_in_worker(X, y, method, backend, style, device, dtype, bool(intercept))
+        result = fit_in_worker(X, y, weights, objective, method, backend, style, device, dtype)
     if encoder:
         result.features, result.encoder = encoder.features, encoder
         result.warnings += encoder.warnings
@@ -58,6 +66,10 @@ def check(
     X: Any,
     y: Any,
     method: Method | str | None = None,
+    model: Model | None = None,
+    loss: str = "squared",
+    l2: float = 0.0,
+    weights: Any = None,
     *,
     solver: Callable[..., Any] | str | None = None,
     backend: str | Sequence[str] = (),
@@ -67,36 +79,34 @@ def check(
 ) -> pd.DataFrame:
     """Hold every backend and style, or your own `solver`, against the reference: a row per case.
 
-    `method` is an instance, "closed_form" or "sgd". By default backends are checked on both
-    methods, and a solver on SGD.
+    `method` is an instance, "closed_form" or "sgd". By default backends are checked on every
+    method that the objective has, and a solver on SGD.
     """
     from linbench.datasets.dataset import Dataset
-    from linbench.harness.checking import check_backends
-    from linbench.harness.plan import checking_sgd
-    from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
+    from linbench.harness.settings import METHODS, SOLVER_TIME_LIMIT, Settings
+    from linbench.orchestration import Request, execute
     from linbench.runs.store import as_frame
 
-    names = (backend,) if isinstance(backend, str) else tuple(backend)
-    settings = Settings(backends=names, device=device, dtype=_dtype_name(dtype), timed=False)
-    data = Dataset.from_arrays(X, y, intercept)
-    methods: list[Method] = []
-    if isinstance(method, ClosedForm) or method == "closed_form" or method is solver is None:
-        methods.append(ClosedForm())
-    if isinstance(method, SGD):
-        methods.append(method)
-    elif method in ("sgd", None):
-        methods.append(checking_sgd(data))
-    if not methods:
+    name = method.name if isinstance(method, ClosedForm | SGD) else method
+    if name not in (None, *METHODS):
         raise ValueError(
             f"method must be ClosedForm(), SGD(), 'closed_form' or 'sgd', not {method!r}"
         )
-    if solver is None:
-        return as_frame(check_backends(data, methods, settings, intercept))
-    from linbench.ports.checking import check_solver
-
-    settings = replace(settings, time_limit=SOLVER_TIME_LIMIT)
-    given = method if isinstance(method, SGD) else None
-    return as_frame(check_solver(solver, data, methods[0].name, settings, given, intercept))
+    settings = Settings(
+        backends=(backend,) if isinstance(backend, str) else tuple(backend),
+        methods=(name,) if name else (),
+        objective=Objective.of(model, loss, l2, intercept),
+        sgd=method if isinstance(method, SGD) else None,
+        device=device,
+        dtype=_dtype_name(dtype),
+        solvers=(solver,) if isinstance(solver, str) else (),
+        timed=False,
+    )
+    if solver is not None:
+        settings = replace(settings, time_limit=SOLVER_TIME_LIMIT)
+    functions = [] if solver is None or isinstance(solver, str) else [solver]
+    data = Dataset.from_arrays(X, y, settings.objective, weights)
+    return as_frame(execute(Request(settings, data, functions)).records)
 
 
 def load(run_folder: str | os.PathLike[str]) -> pd.DataFrame:

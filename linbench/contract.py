@@ -16,13 +16,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linbench
-from linbench.harness.reference_closed_form import LeastSquares
-from linbench.harness.reference_sgd import replay
-from linbench.solvers.backend import Host
-from linbench.solvers.methods import SGD, ClosedForm, Method
+from linbench.arrays import Host
+from linbench.models.network import MLP
+from linbench.models.objective import Objective
+from linbench.reference.least_squares import LeastSquares
+from linbench.reference.problem import Problem
+from linbench.reference.replay import Variation, replay
+from linbench.reference.verdicts import Judge
+from linbench.solvers.backend import Unavailable
+from linbench.solvers.methods import SGD, ClosedForm, Method, Rule
 from linbench.solvers.registry import DTYPES, registration
 from linbench.solvers.result import DivergenceError, Fit, FitWarning
-from linbench.solvers.rules import Rule
 
 TOLERANCES = {"float64": 1e-11, "float32": 2e-5}
 # 23 rows in batches of 4 end on a short batch, and are enough steps for `tuned` to compose.
@@ -38,8 +42,43 @@ def problem(dtype: str = "float64") -> tuple[Host, Host]:
     return X.astype(dtype).astype(float), y.astype(dtype).astype(float)
 
 
+# Each objective, with its number of targets and whether its rows are weighted.
+OBJECTIVES = {
+    "ridge": (Objective(l2=0.3), 1, False),
+    "weights": (Objective(), 1, True),
+    "targets": (Objective(), 2, False),
+    "all three": (Objective(l2=0.3, intercept=False), 2, True),
+    "logistic": (Objective.of(loss="logistic", l2=0.01), 1, True),
+    "softmax": (Objective.of(loss="softmax", l2=0.1), 1, False),
+    "relu": (Objective.of(MLP((3, 2), seed=1), l2=0.1), 2, True),
+    "tanh": (Objective.of(MLP((2,), "tanh"), "logistic", intercept=False), 1, False),
+    "relu softmax": (Objective.of(MLP((2,)), "softmax"), 1, True),
+}
+RECIPES: dict[str, dict[str, Any]] = {
+    "decay": {"weight_decay": 0.2, "clip": 6},
+    "momentum": {"optimizer": "momentum", "momentum": 0.5, "weight_decay": 0.2},
+    "nesterov": {"optimizer": "nesterov", "momentum": 0.7, "weight_decay": 0.2},
+    "adagrad": {"optimizer": "adagrad", "eps": 0.1, "weight_decay": 0.2},
+    "rmsprop": {"optimizer": "rmsprop", "eps": 0.1, "weight_decay": 0.2},
+    "adam": {"optimizer": "adam", "betas": (0.7, 0.9), "eps": 0.1, "weight_decay": 0.2},
+    "adamw": {"optimizer": "adamw", "betas": (0.7, 0.9), "weight_decay": 0.2},
+}
+
+
+def objective_problem(name: str, dtype: str) -> tuple[Host, Host, Objective, Host | None]:
+    (objective, targets, weighted), (X, y) = OBJECTIVES[name], problem(dtype)
+    if objective.classifies:  # noisy enough that no line separates the classes
+        y = np.digitize(
+            y + 9 * np.sin(np.arange(ROWS)), [4] if name in ("logistic", "tanh") else [1, 8]
+        )
+    elif targets == 2:
+        y = np.column_stack([y, np.cos(y)])
+    weights = (np.arange(ROWS) % 4 * 0.3).astype(dtype) if weighted else None
+    return X.astype(dtype), y.astype(dtype), objective, weights
+
+
 class BackendContract:
-    """Subclass it and set `backend`. Each test runs in every style that the backend registers."""
+    """Subclass it and set `backend`. Each test runs in every style that it registers."""
 
     backend: str
     device = "cpu"
@@ -53,14 +92,34 @@ class BackendContract:
 
     def fit(self, X: Any, y: Any, method: Method | None = None, **options: Any) -> Fit:
         method = method or ClosedForm()
-        return linbench.fit(X, y, method, backend=self.backend, device=self.device, **options)
+        place: dict[str, Any] = {"backend": self.backend, "device": self.device}
+        linbench.fit([0, 1], [0, 1], **place)  # a backend that is absent is a failure
+        try:
+            return linbench.fit(X, y, method, **options, **place)
+        except Unavailable as lacking:
+            pytest.skip(str(lacking))
+
+    def assert_agrees(self, name: str, method: Method, style: str, dtype: str = "float64") -> Fit:
+        X, y, objective, weights = objective_problem(name, dtype)
+        terms: dict[str, Any] = {
+            "model": objective.model,
+            "loss": objective.loss.name,
+            "l2": objective.l2,
+        }
+        terms |= {"weights": weights, "intercept": objective.intercept}
+        fit = self.fit(X, y, method, style=style, dtype=dtype, **terms)
+        judgement = Judge(X, y, objective, weights).judge(method, fit)
+        assert judgement.verdict == "agree", judgement
+        assert fit.layers[0][0].dtype == dtype
+        return fit
 
     def assert_replays(
         self, method: SGD, style: str, dtype: str = "float64", intercept: bool = True
     ) -> Fit:
         X, y = problem(dtype)
         fit = self.fit(X, y, method, style=style, dtype=dtype, intercept=intercept)
-        expected = replay(X, y, method, intercept, fit.deviation.epsilon_inside_root)
+        variation = Variation(fit.deviation.epsilon_inside_root)
+        expected = replay(Problem(X, y, Objective(intercept=intercept)), method, variation)
         tolerance = TOLERANCES["float32" if fit.deviation.float32_settings else dtype]
         error = np.append(fit.coef, fit.intercept) - expected.parameters
         assert np.linalg.norm(error) <= tolerance * np.linalg.norm(expected.parameters)
@@ -116,7 +175,7 @@ class BackendContract:
     def test_optimizer(self, style: str, optimizer: str) -> None:
         self.assert_replays(replace(DESCENT, optimizer=optimizer), style)
 
-    @pytest.mark.parametrize("optimizer", list(Rule.__members__))
+    @pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam"])
     def test_the_default_rate_falls(self, style: str, optimizer: str) -> None:
         self.assert_replays(replace(DESCENT, lr=None, epochs=3, optimizer=optimizer), style)
 
@@ -130,6 +189,31 @@ class BackendContract:
         least = np.mean((X @ best[:-1] + best[-1] - y) ** 2)
         assert np.mean((fit.predict(X) - y) ** 2) <= 1.01 * least + 1e-20
         assert "whitening" in fit.techniques
+
+    @pytest.mark.parametrize("dtype", DTYPES)
+    @pytest.mark.parametrize("name", list(OBJECTIVES)[:4])
+    def test_closed_form_objective(self, closed_style: str, name: str, dtype: str) -> None:
+        self.assert_agrees(name, ClosedForm(), closed_style, dtype)
+
+    @pytest.mark.parametrize(
+        ("name", "dtype"),
+        [*((name, "float64") for name in OBJECTIVES), ("softmax", "float32"), ("relu", "float32")],
+    )
+    def test_sgd_objective(self, style: str, name: str, dtype: str) -> None:
+        self.assert_agrees(
+            name, replace(DESCENT, epochs=1) if style == "loop" else DESCENT, style, dtype
+        )
+
+    @pytest.mark.parametrize("name", RECIPES)
+    def test_recipe(self, style: str, name: str) -> None:
+        self.assert_replays(replace(DESCENT, lr=[0.05, 0.02], **RECIPES[name]), style)
+
+    @pytest.mark.parametrize("name", ["all three", "weights", "logistic", "softmax"])
+    def test_the_defaults_on_other_linear_objectives(self, name: str) -> None:
+        self.assert_agrees(name, SGD(), "tuned")
+
+    def test_a_network_at_the_default_rate(self) -> None:
+        self.assert_agrees("relu", SGD(epochs=3, batch_size=4, optimizer="adamw"), "tuned")
 
     def test_clipping(self, style: str) -> None:
         self.assert_replays(replace(DESCENT, clip=6), style)  # longer than some gradients

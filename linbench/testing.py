@@ -6,6 +6,7 @@ from typing import Any
 
 from linbench.datasets.dataset import Dataset
 from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
+from linbench.models.objective import Objective
 from linbench.ports.calling import Train
 from linbench.ports.checking import check_solver
 from linbench.solvers.methods import SGD, Method
@@ -30,10 +31,17 @@ def assert_agrees(
     __tracebackhide__ = True  # pytest then points at the caller's line
     if (X is None) != (y is None):
         raise ValueError("give both X and y, or neither")
-    data = None if X is None else Dataset.from_arrays(X, y, intercept)
-    settings = Settings(dtype=dtype, solver_env=solver_env, time_limit=time_limit, timed=False)
-    name, sgd = getattr(method, "name", str(method)), method if isinstance(method, SGD) else None
-    for record in check_solver(solver, data, name, settings, sgd, intercept):
+    objective = Objective(intercept=intercept)
+    data = None if X is None else Dataset.from_arrays(X, y, objective)
+    settings = Settings(
+        objective=objective,
+        sgd=method if isinstance(method, SGD) else None,
+        dtype=dtype,
+        solver_env=solver_env,
+        time_limit=time_limit,
+        timed=False,
+    )
+    for record in check_solver(solver, data, getattr(method, "name", str(method)), settings):
         if record.verdict != "agree":
             raise AssertionError(
                 f"{record.backend} on the {record.dataset}: {record.verdict}: {record.reason}"

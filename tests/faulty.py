@@ -5,10 +5,10 @@ import sys
 import time
 
 import numpy as np
-from linbench.backends.numpy_backend import NumPyBackend
+from linbench.backends.numpy.arrays import NumPyBackend
 
 from linbench import Registration
-from linbench.solvers.runners import VectorizedRunner
+from linbench.solvers.sgd.runners import VectorizedRunner
 
 
 class Sound(NumPyBackend):

@@ -6,20 +6,19 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
-from linbench.cli import options as shared
+from linbench.cli.options import Environments, Json, Placement, takes
 
 
+@takes(Placement, Environments)
 def backends(
     context: Context,
-    backend: shared.Backends = None,
-    device: shared.Device = None,
-    env: shared.Envs = None,
     remove_env: Annotated[
         list[str] | None, Option(metavar="NAME", help="Delete a built environment.")
     ] = None,
-    as_json: shared.Json = False,
+    as_json: Json = False,
 ) -> None:
     """Show what can run here and why the rest cannot; list or remove built environments."""
+    from linbench.cli.settings import settings_from
     from linbench.cli.terminal import messages, print_json, print_table, results
     from linbench.harness.bench import Bench
     from linbench.solvers.backend import Unavailable
@@ -32,7 +31,7 @@ def backends(
             environments.remove(name)
             results.print(f"Removed {name}")
         return
-    settings = shared.settings_from(context.params | {"data": None})
+    settings = settings_from(context.params)
     found: list[dict[str, Any]] = []
     with Bench(settings.environments) as bench, messages.status("Starting each backend"):
         for each in settings.series:
@@ -60,7 +59,7 @@ def backends(
         return f"{framework} {entry['versions'].get(framework, '')}, Python {entry['python']}"
 
     rows = [
-        [e["backend"] + f"@{e['env']}" * bool(e["env"]), standing(e), ", ".join(e["styles"])]
+        [f"{e['backend']}@{e['env']}".removesuffix("@"), standing(e), ", ".join(e["styles"])]
         for e in found
     ]
     print_table("", ["backend", f"on {settings.device}", "styles"], rows)

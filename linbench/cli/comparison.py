@@ -118,7 +118,7 @@ def _tally(changes: list[Change]) -> str:
 
 
 def _outcome(change: Change) -> str:
-    finding = change.case.style == "peer" and change.outcome != "same"
+    finding = change.case.is_peer and change.outcome != "same"
     return change.outcome + " (peer)" * finding
 
 

@@ -1,151 +1,187 @@
-"""Options that several commands share, and the settings that they make."""
+"""Every option that several commands share, each defined once."""
 
-from __future__ import annotations
-
-import os
-import shlex
-from dataclasses import fields, replace
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
-if TYPE_CHECKING:
-    from linbench.datasets.source import Source
-    from linbench.harness.settings import Settings
+Command = Callable[..., None]
 
 
-Data = Annotated[
-    str | None,
-    Option(
-        metavar="NAME_OR_FILE",
-        help="A file; line, plane, housing, coins, diabetes, longley or rand; "
-        "or generated:rows=1e5,features=20.",
-    ),
-]
-Target = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")]
-Features = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMNS", help="Use only these columns. Repeat it, or use commas."),
-]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Leave these columns out.")]
-Categorical = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMNS", help="One-hot encode these columns, whatever they hold."),
-]
-DropIncomplete = Annotated[
-    bool,
-    Option("--drop-incomplete", help="Accept losing over half the rows to missing values."),
-]
-Header = Annotated[
-    bool | None,
-    Option(help="Whether the file's first row holds names. By default, a row of numbers is data."),
-]
-Separator = Annotated[str | None, Option(help="The file's field separator, if it is ambiguous.")]
-Decimal = Annotated[str | None, Option(help="The file's decimal mark, if it is ambiguous.")]
-Encoding = Annotated[str | None, Option(help="The file's text encoding.")]
-Sheet = Annotated[str | None, Option(help="The workbook's sheet.")]
-Degree = Annotated[int, Option(help="Add products of up to this many features.")]
-TestSize = Annotated[float, Option(help="Hold this share of the rows out.")]
-Backends = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="numpy, torch, jax, mxnet or numba. Repeatable; all by default."),
-]
-Methods = Annotated[list[str] | None, Option(metavar="NAME", help="closed_form or sgd.")]
-Device = Annotated[str | None, Option(help="cpu (the default) or cuda.")]
-Dtype = Annotated[str, Option(help="float64 or float32.")]
-Envs = Annotated[
-    list[str] | None,
-    Option(
-        metavar="LABEL=SPEC",
-        help="Also run in this environment: requirements, or a Python. Repeatable.",
-    ),
-]
-Solver = Annotated[
-    list[str] | None,
-    Option(metavar="FILE:FUNCTION", help="Your own train(X, y, method). Repeatable."),
-]
-SolverEnv = Annotated[
-    str | None,
-    Option(metavar="NAME", help="Run the solver in mxnet's environment, or one given by --env."),
-]
-TimeLimit = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="For each call: 120, or 30 when checking a solver."),
-]
-Out = Annotated[
-    Path | None,
-    Option(
-        metavar="FOLDER", help="Where to save. A run goes in a new subfolder if this is not empty."
-    ),
-]
+def _columns(help: str) -> Any:
+    return Option(metavar="COLUMNS", help=f"{help} Repeat it, or use commas.")
+
+
+@dataclass
+class Data:
+    data: Annotated[
+        str | None,
+        Option(
+            metavar="NAME_OR_FILE",
+            help="A file; line, plane, housing, coins, diabetes, longley, rand, linnerud, "
+            "breast_cancer, wine or digits; or generated:rows=1e5,features=20.",
+        ),
+    ] = None
+    target: Annotated[list[str] | None, _columns("What to predict.")] = None
+    features: Annotated[list[str] | None, _columns("Use only these columns.")] = None
+    drop: Annotated[list[str] | None, _columns("Leave these columns out.")] = None
+    categorical: Annotated[list[str] | None, _columns("One-hot encode these columns.")] = None
+    drop_incomplete: Annotated[
+        bool,
+        Option("--drop-incomplete", help="Accept losing over half the rows to missing values."),
+    ] = False
+    degree: Annotated[int, Option(help="Add products of up to this many features.")] = 1
+    test_size: Annotated[float, Option(help="Hold this share of the rows out.")] = 0.0
+    header: Annotated[
+        bool | None, Option(help="Whether the first row holds names. A row of numbers does not.")
+    ] = None
+    separator: Annotated[str | None, Option(help="The file's separator, if it is ambiguous.")] = (
+        None
+    )
+    decimal: Annotated[str | None, Option(help="The file's decimal mark, if it is ambiguous.")] = (
+        None
+    )
+    encoding: Annotated[str | None, Option(help="The file's text encoding.")] = None
+    sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None
+
+
+@dataclass
+class Model:
+    loss: Annotated[
+        str | None,
+        Option(help="squared, logistic or softmax. The first, but for built-in data with classes."),
+    ] = None
+    hidden: Annotated[
+        str | None, Option(metavar="WIDTHS", help="Fit a network with these layers, such as 64,32.")
+    ] = None
+    activation: Annotated[str | None, Option(help="The network's: relu (the default) or tanh.")] = (
+        None
+    )
+    l2: Annotated[float, Option(help="Add l2 / 2 times the squared weights to the mean loss.")] = (
+        0.0
+    )
+    weights: Annotated[str | None, Option(metavar="COLUMN", help="The rows' weights.")] = None
+    intercept: Annotated[bool, Option(help="Fit an intercept.")] = True
+    seed: Annotated[int, Option(min=0, help="For held-out rows, shuffling and a network.")] = 0
+
+
+@dataclass
+class Descent:
+    """Any of these implies --method sgd."""
+
+    lr: Annotated[
+        str | None,
+        Option(metavar="RATES", help="SGD: a constant rate, or one an epoch as 0.1,0.05."),
+    ] = None
+    batch_size: Annotated[int | None, Option(help="SGD: 32 by default; 0 for the full batch.")] = (
+        None
+    )
+    epochs: Annotated[int | None, Option(help="SGD: passes over the rows.")] = None
+    optimizer: Annotated[
+        str | None, Option(help="SGD: sgd, momentum, nesterov, adagrad, rmsprop, adam or adamw.")
+    ] = None
+    momentum: Annotated[float | None, Option(help="SGD: for momentum and nesterov; 0.9.")] = None
+    betas: Annotated[str | None, Option(metavar="B1,B2", help="SGD: Adam's; 0.9,0.999.")] = None
+    eps: Annotated[float | None, Option(help="SGD: an adaptive optimizer's epsilon.")] = None
+    weight_decay: Annotated[float | None, Option(help="SGD: as in PyTorch's optimizers.")] = None
+    init: Annotated[str | None, Option(metavar="VALUES", help="SGD: the starting parameters.")] = (
+        None
+    )
+    tol: Annotated[float | None, Option(help="SGD: stop at this norm of the gradient.")] = None
+    loss_tol: Annotated[float | None, Option(help="SGD: stop at this change in the loss.")] = None
+    clip: Annotated[float | None, Option(help="SGD: the longest a gradient may be.")] = None
+    shuffle: Annotated[bool | None, Option(help="SGD: shuffle each epoch (the default).")] = None
+    standardize: Annotated[bool | None, Option(help="SGD: standardize first (the default).")] = None
+    history: Annotated[bool | None, Option(help="SGD: keep each epoch's loss (the default).")] = (
+        None
+    )
+
+
+@dataclass
+class Methods:
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="closed_form, or sgd, which any option of SGD implies."),
+    ] = None
+
+
+@dataclass
+class Placement:
+    backend: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="One that `linbench backends` lists. Repeatable; by default all, or the first.",
+        ),
+    ] = None
+    device: Annotated[str | None, Option(help="cpu (the default) or cuda.")] = None
+
+
+@dataclass
+class Precision:
+    dtype: Annotated[str, Option(help="float64 or float32.")] = "float64"
+
+
+@dataclass
+class Environments:
+    env: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL=SPEC",
+            help="Also run in this environment: requirements, or a Python. Repeatable.",
+        ),
+    ] = None
+
+
+@dataclass
+class Solvers:
+    solver: Annotated[
+        list[str] | None,
+        Option(metavar="FILE:FUNCTION", help="Your own train(X, y, method). Repeatable."),
+    ] = None
+    solver_env: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Run it in a backend's environment, or one given by --env."),
+    ] = None
+
+
+@dataclass
+class Running:
+    time_limit: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="For each call: 120, or 30 when checking a solver."),
+    ] = None
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where to save: in a new subfolder if this is not empty."),
+    ] = None
+
+
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def source_from(options: dict[str, Any]) -> Source | None:
-    from linbench.datasets.source import Source
+def takes(*groups: type) -> Callable[[Command], Command]:
+    """Give a command these groups' options too. It finds their values in `context.params`."""
 
-    given: dict[str, Any] = {
-        field.name: tuple(value) if isinstance(value, list | tuple) else value
-        for field in fields(Source)
-        if field.name != "name"
-        and (value := options.get(field.name)) not in (None, [], (), field.default)
-    }
-    if options["data"] is None:
-        if given:
-            raise ValueError(f"--{next(iter(given)).replace('_', '-')} needs --data")
-        return None
-    source = Source(options["data"], **given)
-    return replace(source, name=os.path.abspath(source.name)) if source.is_file else source
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command, eval_str=True).parameters
 
+        @wraps(command)
+        def with_options(**values: Any) -> None:
+            command(**{name: values[name] for name in own})
 
-def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
-    """Paths are made absolute, so that a run can be resumed from another folder."""
-    from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
+        shared = [inspect.signature(group, eval_str=True).parameters for group in groups]
+        parameters = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for group in (*shared, own)
+            for parameter in group.values()
+        ]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_options
 
-    names = {"backend": "backends", "method": "methods", "env": "envs", "solver": "solvers"}
-    given = {names.get(name, name): value for name, value in options.items() if value is not None}
-    values = {field.name: given[field.name] for field in fields(Settings) if field.name in given}
-    values |= {name: tuple(dict.fromkeys(values.get(name, ()))) for name in names.values()}
-    values.setdefault("device", "cuda" if values.get("profile") == "gpu" else "cpu")
-    if values["solvers"]:
-        values["solvers"] = tuple(dict.fromkeys(map(_absolute, values["solvers"])))
-        if fixed.get("timed") is False:
-            values.setdefault("time_limit", SOLVER_TIME_LIMIT)
-    elif values.get("solver_env"):
-        raise ValueError("--solver-env needs --solver")
-    if values.get("each_host") and not values.get("cluster"):
-        raise ValueError("--each-host needs --cluster")
-    settings = Settings(**values | fixed, source=source_from(options))
-    envs = zip(settings.envs, settings.environments, strict=True)
-    return replace(
-        settings, envs=tuple(f"{e.label}={e.python}" if e.python else text for text, e in envs)
-    )
-
-
-def _absolute(solver: str) -> str:
-    file, colon, function = solver.rpartition(":")
-    return os.path.abspath(file) + colon + function if colon else solver
-
-
-def given_words(context: Context, *left_out: str) -> list[str]:
-    """The arguments that differ from their defaults, as they would be typed."""
-    words = []
-    for parameter in context.command.params:
-        value = context.params[parameter.name or ""]
-        if parameter.name in left_out or value in (None, (), [], parameter.default):
-            continue
-        flag = [name for name in parameter.opts[:1] if name.startswith("-")]
-        for each in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(each, bool):
-                words += flag if each else parameter.secondary_opts[:1]
-            else:
-                words += [*flag, str(each)]
-    return words
-
-
-def command_line(context: Context) -> str:
-    """The command that repeats this run."""
-    return shlex.join(
-        ["linbench", context.info_name or "", *given_words(context, "out", "as_json")]
-    )
+    return decorate

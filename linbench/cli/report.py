@@ -30,6 +30,7 @@ def report(
     """Rebuild a report, with its CSV and charts, from saved runs."""
     from linbench.cli.terminal import plain, print_json, results
     from linbench.report.findings import findings, verdict_line
+    from linbench.report.verdict import incomplete_notices
     from linbench.report.write import write_report
     from linbench.runs.store import INFO, open_run
 
@@ -51,4 +52,5 @@ def report(
     if as_json:
         print_json({"verdict": verdict, "findings": findings(opened), "folder": str(out)})
     else:
-        results.print(plain(f"{verdict}\nReport: {out / 'report.html'}"))
+        lines = [*incomplete_notices(opened), verdict, f"Report: {out / 'report.html'}"]
+        results.print(plain("\n".join(lines)))

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from linbench.cli.terminal import plain, print_table, results
-from linbench.harness.record import VERDICTS, Record
+from linbench.harness.record import VERDICTS, Record, Role
 from linbench.report.findings import findings, verdict_line
 from linbench.runs.run import Run
 
@@ -14,7 +14,7 @@ SHOWN_REASONS = 8
 
 
 def print_summary(run: Run, folder: Path | None) -> None:
-    ours = [record for record in run.records if record.style != "peer"]
+    ours = [record for record in run.records if not record.is_peer]
     failing = any(record.is_problem for record in ours)
     results.print(plain(verdict_line(run.records), "bold red" if failing else "bold green"))
     if study := run.info.studies.get(run.info.settings["study"]):
@@ -71,7 +71,7 @@ def _print_reasons(records: list[Record]) -> None:
         if (
             record.is_problem
             or record.verdict == "unavailable"
-            or record.style == "user"
+            or record.role is Role.USER
             and record.reason
         ):
             by_cause[record.series, record.verdict, record.reason].append(record)

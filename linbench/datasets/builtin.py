@@ -1,4 +1,4 @@
-"""The textbook's data sets, three real ones, and a seeded generator."""
+"""The textbook's data sets, some real ones, and a seeded generator."""
 
 from __future__ import annotations
 
@@ -102,6 +102,56 @@ def _from_statsmodels(name: str, data: Any) -> Dataset:
     return Dataset(name, X, y, tuple(data.exog.columns), data.endog.name)
 
 
+def linnerud() -> Dataset:
+    """Tenenhaus (1998), as scikit-learn ships it: three targets."""
+    from sklearn.datasets import load_linnerud
+
+    data = load_linnerud()
+    features, targets = tuple(data.feature_names), tuple(data.target_names)
+    return Dataset(
+        "linnerud", data.data, data.target, features, ", ".join(targets), targets=targets
+    )
+
+
+def breast_cancer() -> Dataset:
+    """Wolberg, Street and Mangasarian's Wisconsin diagnostic data, as scikit-learn ships it."""
+    return _with_classes("breast_cancer", "diagnosis")
+
+
+def wine() -> Dataset:
+    """Forina and others' wine recognition data, as scikit-learn ships it."""
+    return _with_classes("wine", "cultivar")
+
+
+def digits() -> Dataset:
+    """Alpaydin and Kaynak's handwritten digits, as scikit-learn ships them."""
+    return _with_classes("digits", "digit")
+
+
+def _with_classes(name: str, target: str) -> Dataset:
+    from sklearn import datasets
+
+    data = getattr(datasets, f"load_{name}")()
+    classes, codes = np.unique(data.target_names[data.target], return_inverse=True)
+    X, features = np.ascontiguousarray(data.data), tuple(map(str, data.feature_names))
+    return Dataset(name, X, codes.astype(float), features, target, classes=tuple(map(str, classes)))
+
+
+REGRESSION = ("line", "plane", "housing", "coins", "diabetes", "longley", "rand")  # of one target
+CLASSIFICATION = {"breast_cancer": "logistic", "wine": "softmax", "digits": "softmax"}  # its loss
 BUILT_IN: dict[str, Callable[[], Dataset]] = {
-    make.__name__: make for make in (line, plane, housing, coins, diabetes, longley, rand)
+    make.__name__: make
+    for make in (
+        line,
+        plane,
+        housing,
+        coins,
+        diabetes,
+        longley,
+        rand,
+        linnerud,
+        breast_cancer,
+        wine,
+        digits,
+    )
 }

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from linbench.arrays import Host
 from linbench.datasets.levels import Category
 from linbench.datasets.memory import require_memory
 from linbench.datasets.names import counted, quoted
-from linbench.solvers.backend import Host
 
 
 @dataclass(frozen=True)

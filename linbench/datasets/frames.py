@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linbench.solvers.backend import Host
+from linbench.arrays import Host
 from linbench.solvers.inputs import as_numbers, require_distinguishable
 
 if TYPE_CHECKING:
@@ -58,10 +58,16 @@ class FrameEncoder:
         return self.encoding.matrix(_series(frame, self.encoding.categories))
 
 
-def read_frame(X: Any, y: Any, dtype: str, intercept: bool) -> tuple[Any, FrameEncoder | None]:
-    """X as features, and how it was encoded. What has no names comes back as it is."""
-    if hasattr(X, "iloc") and hasattr(y, "iloc"):
-        _require_same_order(X.index, y.index)
+def read_frame(
+    X: Any, beside: Sequence[Any], dtype: str, intercept: bool
+) -> tuple[Any, FrameEncoder | None]:
+    """X as features, and how it was encoded. What has no names comes back as it is.
+
+    `beside` is the other values that go with its rows: the targets and any weights.
+    """
+    indexes = [each.index for each in (X, *beside) if hasattr(each, "iloc")]
+    for index in indexes[1:]:
+        _require_same_order(indexes[0], index)
     frame = _as_frame(X)
     if frame is None:
         return X, None
@@ -72,7 +78,8 @@ def read_frame(X: Any, y: Any, dtype: str, intercept: bool) -> tuple[Any, FrameE
             if _is_category(column):
                 categories.append(index)
             else:
-                require_distinguishable(_numbers(column), np.dtype(dtype), _called(column))
+                as_numbers(values := _numbers(column), FLOAT64, _called(column))
+                require_distinguishable(values, np.dtype(dtype), _called(column))
     if not categories:
         return _matrix(frame, np.dtype(dtype)), FrameEncoder(names, None)
     from linbench.datasets.encoding import Encoding
@@ -93,8 +100,8 @@ def _require_same_order(rows: Any, targets: Any) -> None:
         return
     if not np.array_equal(shared(rows, targets), shared(targets, rows)):
         raise ValueError(
-            "X and y share index labels, but in different orders; pass y.loc[X.index] to pair "
-            "rows by label, or y.to_numpy() to pair them by position"
+            "X, y or the weights share index labels, but in different orders; pass "
+            "y.loc[X.index] to pair rows by label, or y.to_numpy() to pair them by position"
         )
 
 
@@ -104,10 +111,14 @@ def _as_frame(X: Any) -> Any:
         import polars as pl
 
         return pl.DataFrame(X)
+    if hasattr(type(X), "categories"):  # a bare pd.Categorical, or an index of one
+        import pandas as pd
+
+        X = pd.Series(X)
     if _is_series(X):
         is_numeric = _kind(X) in "biuf" and not _is_declared(X)
         return None if X.name in (None, "") and is_numeric else X.to_frame()
-    return X if hasattr(X, "columns") and hasattr(X, "head") else None
+    return X if hasattr(X, "shape") and hasattr(X, "columns") else None
 
 
 def _is_series(X: Any) -> bool:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from linbench.arrays import Host
 from linbench.datasets import spelling
 from linbench.datasets.names import fold, listed, quoted
-from linbench.solvers.backend import Host
+from linbench.solvers.labels import number_labels
 
 MOST_LEVELS = 50
 NO_VALUE = "(missing)"
@@ -61,6 +62,22 @@ def as_levels(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String)
+
+
+def number_classes(name: str, column: pl.Series) -> tuple[pl.Series, tuple[str, ...]]:
+    """Each row's position among the sorted labels, or null where it has none; and the labels."""
+    cells = spelling.tidy(as_levels(column), _GAPS)
+    known = cells.set(cells.is_in(["NA", "na"]), None)
+    numbers = known.cast(pl.Float64, strict=False)
+    if numbers.count() == known.count():  # among numbers, NA is no class
+        cells, (codes, labels) = known, number_labels(numbers.drop_nulls().to_numpy())
+        classes = tuple(as_levels(pl.Series(labels)))
+    else:
+        category = Category.learn(name, cells.drop_nulls())
+        codes, labels = number_labels(np.array(category.levels)[category.codes(cells.drop_nulls())])
+        classes = tuple(labels.tolist())
+    positions = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+    return positions.scatter(cells.is_not_null().arg_true(), codes.astype(float)), classes
 
 
 def why_no_category(cells: pl.Series) -> str | None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from linbench.datasets.names import fold
+
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingOptions:
-    target: str | None = None
+    target: str | None = None  # several, with commas between
+    labels: bool = False  # whether the target holds classes
+    weights: str | None = None
     features: Sequence[str] = ()
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -21,6 +25,11 @@ class ReadingOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+    def names_target(self, row: Sequence[str]) -> bool:
+        """Whether this row has the target's name, or the first of several."""
+        wanted = {fold(self.target or ""), fold((self.target or "").partition(",")[0])} - {""}
+        return any(name in fold(" ".join(row)) and name in map(fold, row) for name in wanted)
 
     def __post_init__(self) -> None:
         if self.separator is not None:

@@ -9,9 +9,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.memory import require_memory
-from linbench.solvers.backend import Host
 
 MAX_POLYNOMIAL_FEATURES = 20_000
 LARGE_OFFSET = 100  # a mean, in standard deviations
@@ -27,7 +27,8 @@ def hold_out(data: Dataset, share: float, seed: int = 0) -> Dataset:
         raise ValueError(f"--test-size {share} leaves none of the {len(data.y)} rows to train on")
     held = np.zeros(len(data.y), bool)
     held[np.random.default_rng(seed).permutation(len(held))[:count]] = True
-    return replace(data, X=data.X[~held], y=data.y[~held], held_out=(data.X[held], data.y[held]))
+    test = data.rows(held)
+    return replace(data.rows(~held), held_out=(test.X, test.y), held_out_weights=test.weights)
 
 
 def polynomial(data: Dataset, degree: int, intercept: bool = True) -> Dataset:
@@ -89,8 +90,12 @@ def _signed(value: float) -> str:
 
 
 def spaced_rows(data: Dataset, count: int) -> Dataset:
-    """At most `count` rows, evenly spaced, as the first rows of sorted data are all alike."""
+    """About `count` rows, evenly spaced, as the first rows of sorted data are all alike."""
     if count >= len(data.y):
         return data
     rows = np.arange(count) * len(data.y) // count
-    return replace(data, X=data.X[rows], y=data.y[rows])
+    if data.classes:  # each class needs a row
+        rows = np.union1d(rows, np.unique(data.y, return_index=True)[1])
+    if data.weights is not None:
+        rows = np.union1d(rows, data.weights.argmax())
+    return data.rows(rows)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from linbench.datasets.builtin import BUILT_IN, generate
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.options import ReadingOptions
@@ -30,7 +32,8 @@ class Source(ReadingOptions):
             data = self._read()
         else:
             data = BUILT_IN[self.name]() if self.name in BUILT_IN else _generated(self.name)
-            if self.target or self.features or self.drop or self.categorical:
+            changed = self.features or self.drop or self.categorical or self.weights
+            if self.target or changed or self.labels and not data.classes:
                 data = self._choose_columns(data)
         data = hold_out(data, self.test_size, self.seed) if self.test_size else data
         return polynomial(data, self.degree, self.intercept) if self.degree != 1 else data
@@ -49,10 +52,13 @@ class Source(ReadingOptions):
         import polars as pl
 
         from linbench.datasets.files.features import to_dataset
-        from linbench.datasets.files.table import Table
+        from linbench.datasets.files.sheet import Sheet
 
-        columns = list(map(pl.Series, [*data.X.T, data.y]))
-        table = Table([*data.features, data.target], columns, usual_target=data.target)
+        columns = list(map(pl.Series, np.column_stack([data.X, data.y]).T))
+        if data.classes:
+            columns[-1] = pl.Series(data.classes).gather(data.y.astype(int))
+        targets = data.targets or (data.target,)
+        table = Sheet([*data.features, *targets], columns, usual_target=",".join(targets))
         return to_dataset(table, data.name, self)
 
 

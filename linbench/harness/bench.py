@@ -13,21 +13,26 @@ from typing import Any
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.memory import require_memory
 from linbench.datasets.source import Source
 from linbench.harness.cases import Contender, Group
 from linbench.harness.machine import describe_machine, host_label
-from linbench.harness.record import Record
+from linbench.harness.record import Record, Role
 from linbench.harness.timing import median_interval, yardstick
-from linbench.harness.verdicts import Judge
-from linbench.solvers.backend import Host, Unavailable
+from linbench.models.objective import Objective
+from linbench.models.parameters import flatten
+from linbench.reference.verdicts import Judge, judge_sum
+from linbench.solvers.backend import Unavailable
 from linbench.solvers.inputs import as_problem, require_finite
-from linbench.solvers.methods import to_json
+from linbench.solvers.problem import as_weights
+from linbench.solvers.registry import first_backend_on
 from linbench.solvers.result import DivergenceError, Fit
 from linbench.workers.environments import Environment
 from linbench.workers.messages import WorkerError, decode_fit
 from linbench.workers.pool import Pool, Worker
+from linbench.workers.work import VectorAdd, to_json
 
 TIME_LIMIT = 120.0
 RECORDED_FEATURES = 64
@@ -41,7 +46,7 @@ class Bench:
         self.workers: dict[tuple[str, str, str], dict[str, Any]] = {}
         self.limits: dict[tuple[str, str], dict[str, Any]] = {}
         self._source: tuple[Source, Dataset] | None = None
-        self._judge: tuple[tuple[str, str, bool], Judge] | None = None
+        self._judge: tuple[tuple[str, str, Objective], Judge] | None = None
 
     def __enter__(self) -> Bench:
         return self
@@ -88,8 +93,9 @@ class Bench:
         X, y = as_problem(data.X, data.y, np.dtype(group.dtype))
         require_finite(X, "X")
         require_finite(y, "y")
-        judge = self._judge_for((data.digest, group.dtype, group.intercept), X, y)
-        folder = self.pool.share(X, y)
+        weights = as_weights(data.weights, len(y), X.dtype)
+        judge = self._judge_for((data.digest, group.dtype, group.objective), X, y, weights)
+        folder = self.pool.share(X, y, weights)
         try:
             timed = [case for case in cases if self._check(group, *case, folder, judge)]
             if group.rounds and timed:
@@ -108,13 +114,15 @@ class Bench:
             self._source = data, data.load()
         return self._source[1]
 
-    def _judge_for(self, key: tuple[str, str, bool], X: Host, y: Host) -> Judge:
+    def _judge_for(
+        self, key: tuple[str, str, Objective], X: Host, y: Host, weights: Host | None
+    ) -> Judge:
         if not self._judge or self._judge[0] != key:
-            self._judge = key, Judge(X, y, key[2])
+            self._judge = key, Judge(X, y, key[2], weights)
         return self._judge[1]
 
     def _worker_of(self, contender: Contender) -> Worker:
-        private = contender.backend if contender.style == "user" else ""
+        private = contender.backend if contender.role is Role.USER else ""
         return self.worker(
             contender.worker or contender.backend, contender.device, contender.env, private
         )
@@ -129,7 +137,7 @@ class Bench:
             layout=group.layout,
             dtype=group.dtype,
             method=to_json(group.method),
-            intercept=group.intercept,
+            objective=group.objective.to_json(),
             name=contender.backend,
             style=contender.style,
             from_host=group.from_host,
@@ -140,24 +148,29 @@ class Bench:
         self, group: Group, contender: Contender, record: Record, folder: Path, judge: Judge
     ) -> bool:
         """Fill in the verdict, and say whether the case is to be timed."""
+        method = contender.reference or group.method
         result: Fit | DivergenceError | None = None
         with _recording_errors(record):
             if contender.skip:
                 raise Unavailable(contender.skip)
             try:
                 reply = self._first_call(group, contender, record, folder)
-                result = decode_fit(reply["fit"])
                 record.first_seconds = reply["first_seconds"]
                 record.transfer_seconds = reply["transfer_seconds"]
+                if isinstance(method, VectorAdd):
+                    total = np.array(reply["result"]["sum"])
+                    vars(record).update(asdict(judge_sum(judge.X[:, 0], judge.y, total, judge.eps)))
+                    return record.verdict == "agree"
+                result = decode_fit(reply["result"])
             except DivergenceError as error:
                 result = error
-        if result is None:
+        if result is None or isinstance(method, VectorAdd):
             return False
-        ours = contender.style not in ("peer", "user")
-        vars(record).update(asdict(judge.judge(contender.reference or group.method, result, ours)))
+        ours = contender.role is Role.OURS
+        vars(record).update(asdict(judge.judge(method, result, ours)))
         _describe(record, result, group.history)
         # A wrong peer is timed too: its speed beside its digits is a finding.
-        return record.verdict == "agree" or contender.style == "peer" and isinstance(result, Fit)
+        return record.verdict == "agree" or contender.is_peer and isinstance(result, Fit)
 
     def _time(self, group: Group, cases: list[tuple[Contender, Record]], folder: Path) -> None:
         ready: dict[str, Worker] = {}
@@ -199,7 +212,7 @@ class Bench:
         for device in {contender.device for contender in group.contenders}:
             if (device, group.dtype) not in self.limits:
                 try:
-                    worker = self.worker("numpy" if device == "cpu" else "torch", device)
+                    worker = self.worker(first_backend_on(device), device)
                     rates = worker.request("limits", self.time_limit, dtype=group.dtype)
                 except (Unavailable, WorkerError):
                     continue
@@ -230,10 +243,6 @@ def _describe(record: Record, result: Fit | DivergenceError, history: bool) -> N
     record.status, record.epochs, record.rank = result.status, result.epochs, result.rank
     record.techniques = list(result.techniques)
     record.note = f"{record.note} {result.deviation.note}".strip()
-    parameters = np.append(result.coef, result.intercept)
-    if (
-        record.method != "vector_add"
-        and len(result.coef) <= RECORDED_FEATURES
-        and np.isfinite(parameters).all()
-    ):
+    parameters = flatten(list(result.layers))
+    if len(parameters) <= RECORDED_FEATURES + 1 and np.isfinite(parameters).all():
         record.parameters = parameters.tolist()

@@ -9,14 +9,15 @@ from typing import Any
 
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.source import Source
-from linbench.harness.record import Record
-from linbench.solvers.methods import Work, to_json
+from linbench.harness.record import HasRole, Record
+from linbench.models.objective import LEAST_SQUARES, Objective
+from linbench.workers.work import Work, to_json
 
 ROUNDS = 7
 
 
 @dataclass(frozen=True)
-class Contender:
+class Contender(HasRole):
     backend: str  # or the name of a peer or of a user's solver
     style: str = "tuned"
     env: str = ""
@@ -38,7 +39,7 @@ class Group:
     method: Work
     contenders: tuple[Contender, ...]
     dtype: str = "float64"
-    intercept: bool = True
+    objective: Objective = LEAST_SQUARES
     rounds: int = ROUNDS  # 0 only checks
     from_host: bool = False
     layout: str = "C"
@@ -47,7 +48,11 @@ class Group:
 
     def blank_records(self, data: Dataset, host: str) -> list[Record]:
         """A record for each contender, with all that is known before it runs."""
-        settings = to_json(self.method) | {"intercept": self.intercept}
+        settings = to_json(self.method) | self.objective.to_json()
+        if data.weights is not None:
+            settings["weighted"] = True
+        if data.y.ndim == 2:
+            settings["targets"] = data.y.shape[1]
         settings = json.loads(json.dumps(settings))  # as it will be read back
         method = settings.pop("name")
         group = _digest(

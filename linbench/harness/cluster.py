@@ -1,10 +1,9 @@
-"""Run groups on the machines of a Dask cluster, one group at a time on each."""
+"""Run groups as tasks on a Dask cluster, which places them and reruns lost ones."""
 
 from __future__ import annotations
 
-import queue
-import threading
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,15 +12,17 @@ from typing import Any
 
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.source import Source
+from linbench.harness import cluster_worker
 from linbench.harness.cases import Group
-from linbench.harness.cluster_link import Line, Roster, connect
-from linbench.harness.cluster_station import Reply, Station
+from linbench.harness.cluster_hosts import CONNECT_SECONDS, Hosts, connect
+from linbench.harness.cluster_worker import ANY_HOST, ON_HOST, Reply, Setup
 from linbench.harness.record import Record
 from linbench.harness.settings import Settings
 
-ATTEMPTS = 3  # so that a group that kills its worker cannot take the whole cluster down
 GRACE_SECONDS = 15.0  # for a lost worker to be restarted
 POLL_SECONDS = 1.0
+SURVEY_SECONDS = 600
+MOST_STARTS = 3  # so that a group that kills its worker cannot take the whole cluster down
 
 
 @dataclass(eq=False)
@@ -29,19 +30,23 @@ class Task:
     group: Group
     host: str | None  # where it must run, if not just anywhere
     done: frozenset[str]
-    attempts: int = 0
-    last_host: str = ""
+    future: Any = None
+    starts: int = 0
 
 
 class Cluster:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.client = settings, connect(settings.cluster)
-        self.roster = Roster(self.client)
-        self.lines: dict[str, Line] = {}
-        self.reports: dict[str, dict[str, Any]] = {}
-        self._load = lru_cache(maxsize=1)(Source.load)
+        self.setup = Setup(
+            f"linbench-{uuid.uuid4().hex}", settings.environments, settings.time_limit
+        )
+        self.roster = Hosts(self.client)
         self.roster.refresh()
         self.hosts: list[str] = sorted(set(self.roster.live.values()))
+        self.reports: dict[str, dict[str, Any]] = {}
+        self.futures: list[Any] = []  # held to the end, as that keeps each machine's Bench open
+        self.scattered: dict[tuple[str, str], Any] = {}
+        self._load = lru_cache(maxsize=1)(Source.load)
         problems = [f"the Dask worker at {at} {why}" for at, why in self.roster.refused.items()]
         if problems or not self.hosts:
             self.client.close()
@@ -53,9 +58,6 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for line in self.lines.values():
-            if line.address in self.roster.live:
-                line.close()
         with suppress(OSError):
             self.client.close()
 
@@ -69,35 +71,46 @@ class Cluster:
         """Today's facts of those of these workers that still start on a machine of the cluster."""
         found: list[dict[str, Any]] = []
         for host in sorted({worker["host"] for worker in workers} & set(self.hosts)):
-            reply = _reply_of(self._line(host).attempt, Station.survey, workers)
-            if isinstance(reply, Reply) and not reply.error:
-                found += reply.value
+            with suppress(Exception):  # Dask reports a lost worker or scheduler in many ways
+                reply = self._submit(host, cluster_worker.survey, workers).result(SURVEY_SECONDS)
+                found += reply.value or []
         return found
 
     def run(
         self, groups: Iterable[Group], done: Collection[tuple[str, str]] = ()
     ) -> Iterator[Record]:
         """Each case's record as its group finishes, but for the (key, host) pairs in `done`."""
-        waiting = [task for group in groups for task in self._tasks(group, done)]
-        running: dict[Line, Task] = {}
-        replies: queue.SimpleQueue[tuple[Line, Reply | Exception]] = queue.SimpleQueue()
-        last_busy = time.monotonic()
-        while waiting or running:
-            self._dispatch(waiting, running, replies)
-            if not running and time.monotonic() - last_busy > GRACE_SECONDS:
-                for task in waiting:
-                    yield from self._failures(task, "no Dask worker was left to run it")
-                return
-            finished = {}
-            with suppress(queue.Empty):
-                finished = dict([replies.get(timeout=POLL_SECONDS)])
+        tasks = [task for group in groups for task in self._tasks(group, done)]
+        last_served = time.monotonic()
+        while tasks:
             self.roster.refresh()
-            gone = ConnectionError("it left the cluster")
-            lost = {line: gone for line in running if line.address not in self.roster.live}
-            for line, reply in (lost | finished).items():
-                if line in running:  # else it was given up for lost, and its group went elsewhere
-                    yield from self._settle(running.pop(line), line, reply, waiting)
-                    last_busy = time.monotonic()
+            served = [task for task in tasks if self.roster.serves(task.host)]
+            if served:
+                last_served = time.monotonic()
+            elif time.monotonic() - last_served > GRACE_SECONDS:
+                break
+            for task in served:
+                # Dask reruns a task whose worker dies, unless its scattered data died there too.
+                if task.future.cancelled() if task.future else self._has_room(task, served):
+                    self._start(task)
+            for task in [task for task in tasks if task.starts > MOST_STARTS]:
+                tasks.remove(task)
+                task.future.cancel()
+                reason = f"its Dask worker was lost {MOST_STARTS} times"
+                yield from self._failures(task, Reply(self.hosts[0], {}, error=reason))
+            for task in self._finished(tasks):
+                try:
+                    reply: Reply = task.future.result(POLL_SECONDS)
+                    self.reports[reply.host] = reply.facts
+                except Exception as error:
+                    if task.future.status != "error":  # its result was lost, and is made again
+                        continue
+                    reply = Reply(self.hosts[0], {}, error=f"Dask could not run it: {error}")
+                tasks.remove(task)
+                yield from self._failures(task, reply) if reply.error else reply.value
+        for task in tasks:
+            reason = "no Dask worker was left to run it"
+            yield from self._failures(task, Reply(self.hosts[0], {}, error=reason))
 
     def _tasks(self, group: Group, done: Collection[tuple[str, str]]) -> list[Task]:
         if isinstance(group.data, Source) and group.data.is_file:  # which only this machine has
@@ -113,54 +126,45 @@ class Cluster:
             tasks = [Task(group, begun[0][1] if begun else None, frozenset(dict(begun)))]
         return [task for task in tasks if not keys or task.done != keys]
 
-    def _dispatch(self, waiting: list[Task], running: dict[Line, Task], replies: Any) -> None:
-        def carry(line: Line, task: Task) -> None:
-            replies.put((line, _reply_of(line.run, task.group, task.done)))
+    def _has_room(self, task: Task, tasks: list[Task]) -> bool:
+        """One task a host is out at a time: Dask blames a lost worker on all that waited there."""
+        hosts = [other.host for other in tasks if other.future]
+        return len(hosts) < len(self.roster.appointed) and task.host not in filter(None, hosts)
 
-        machines = self.roster.machines
-        for host in sorted(set(self.roster.live.values())):
-            if any(machines[task.last_host] == machines[host] for task in running.values()):
-                continue
-            if task := next((task for task in waiting if task.host in (host, None)), None):
-                waiting.remove(task)
-                task.attempts, task.last_host = task.attempts + 1, host
-                running[line := self._line(host)] = task
-                threading.Thread(target=carry, args=(line, task), daemon=True).start()
+    def _start(self, task: Task) -> None:
+        data: Any = task.group.data
+        with suppress(OSError):  # no worker to take the data; the next poll tries again
+            if isinstance(data, Dataset):
+                name = data.digest, data.name
+                if name not in self.scattered or self.scattered[name].status != "finished":
+                    self.scattered[name] = self.client.scatter(
+                        data, list(self.roster.appointed), hash=False, timeout=CONNECT_SECONDS
+                    )
+                data = self.scattered[name]
+            group, task.starts = replace(task.group, data=Source("sent apart")), task.starts + 1
+            task.future = self._submit(task.host, cluster_worker.run_group, group, data, task.done)
 
-    def _line(self, host: str) -> Line:
-        """One worker speaks for a host as long as it lives, so that data is sent there once."""
-        if host not in self.lines or self.lines[host].address not in self.roster.live:
-            address = min(address for address, at in self.roster.live.items() if at == host)
-            self.lines[host] = Line(self.client, address, host, self.settings)
-        return self.lines[host]
+    def _submit(self, host: str | None, work: Callable[..., Reply], *arguments: Any) -> Any:
+        resources = {ANY_HOST: 1} | ({ON_HOST + host: 1} if host else {})
+        number = len(self.futures)
+        options = {"key": f"{self.setup.run}-{number}", "resources": resources, "priority": -number}
+        self.futures.append(self.client.submit(work, self.setup, *arguments, **options))
+        return self.futures[-1]
 
-    def _settle(
-        self, task: Task, line: Line, reply: Reply | Exception, waiting: list[Task]
-    ) -> list[Record]:
-        if isinstance(reply, Reply):
-            self.reports[task.last_host] = reply.facts
-            return self._failures(task, reply.error) if reply.error else list(reply.value)
-        del self.lines[task.last_host]
-        line.held = None  # which closes the station, if only the connection broke
-        self.roster.live.pop(line.address, None)  # until it answers again
-        if task.attempts >= ATTEMPTS:
-            return self._failures(task, f"its Dask worker was lost {ATTEMPTS} times: {reply}")
-        waiting.insert(0, task)
-        return []
+    def _finished(self, tasks: list[Task]) -> list[Task]:
+        """Those that have ended, once there are any or it is time to look at the hosts again."""
+        deadline = time.monotonic() + POLL_SECONDS
+        while True:
+            ended = [t for t in tasks if t.future and t.future.status in ("finished", "error")]
+            if ended or time.monotonic() > deadline:
+                return ended
+            time.sleep(0.02)
 
-    def _failures(self, task: Task, reason: str) -> list[Record]:
-        records = self._blank_records(task.group, task.host or task.last_host or self.hosts[0])
-        return [
-            replace(r, verdict="failed", reason=reason) for r in records if r.key not in task.done
-        ]
+    def _failures(self, task: Task, reply: Reply) -> list[Record]:
+        records = self._blank_records(task.group, task.host or reply.host)
+        failed = [replace(record, verdict="failed", reason=reply.error) for record in records]
+        return [record for record in failed if record.key not in task.done]
 
     def _blank_records(self, group: Group, host: str) -> list[Record]:
         data = group.data if isinstance(group.data, Dataset) else self._load(group.data)
         return group.blank_records(data, host)
-
-
-def _reply_of(call: Callable[..., Reply], *arguments: Any) -> Reply | Exception:
-    try:
-        return call(*arguments)
-    except Exception as error:  # Dask reports a lost worker or scheduler in many ways
-        return error

@@ -7,15 +7,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from linbench.datasets.builtin import BUILT_IN, generate
+import numpy as np
+
+from linbench.datasets.builtin import (
+    BUILT_IN,
+    CLASSIFICATION,
+    REGRESSION,
+    generate,
+    linnerud,
+    plane,
+)
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.preparation import spaced_rows
 from linbench.datasets.source import Source, generated
 from linbench.harness.cases import Contender, Group
 from linbench.harness.races import gpu_races, peers_of, races
 from linbench.harness.settings import METHODS, Settings
-from linbench.solvers.methods import SGD, ClosedForm, Method, VectorAdd, Work
-from linbench.solvers.registry import DTYPES, registration
+from linbench.models.network import MLP
+from linbench.models.objective import LEAST_SQUARES, Objective
+from linbench.models.parameters import flatten
+from linbench.solvers.methods import SGD, WITH_MOMENTUM, ClosedForm, Method
+from linbench.solvers.registry import DEFAULT_BACKEND, DTYPES, registration
+from linbench.workers.work import VectorAdd, Work
 
 HARD_SETS = (
     generated(rows=400, features=6, condition=1e6),
@@ -27,15 +40,8 @@ GPU_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7)
 
 def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
     """The groups for these settings. `data` is `settings.source`, loaded."""
-    sets = [data] if data else [s.load() for s in (*map(Source, BUILT_IN), *HARD_SETS)]
-    if settings.profile == "gpu":
-        groups = [
-            g
-            for dtype in DTYPES
-            for g in _groups(replace(settings, dtype=dtype), sets, data is None)
-        ]
-    else:
-        groups = list(_groups(settings, sets, data is None))
+    dtypes = DTYPES if settings.profile == "gpu" else (settings.dtype,)
+    groups = [group for dtype in dtypes for group in _groups(replace(settings, dtype=dtype), data)]
     wanted = settings.methods or (*METHODS, VectorAdd.name)
     return [
         with_rounds(group, settings)
@@ -52,23 +58,27 @@ def with_rounds(group: Group, settings: Settings) -> Group:
     return replace(group, rounds=0)
 
 
-def _groups(settings: Settings, sets: Sequence[Dataset], built_in: bool) -> Iterator[Group]:
-    series, dtype = settings.series, settings.dtype
-    for data in sets:
-        for method in (ClosedForm(), checking_sgd(data)):
-            peers = peers_of(series) if settings.timed and isinstance(method, ClosedForm) else ()
-            groups = check_groups(data, method, series, dtype, peers)
-            yield from (
-                (replace(g, rounds=0) for g in groups) if settings.profile == "gpu" else groups
-            )
-    if not built_in:
+def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
+    series, dtype, objective = settings.series, settings.dtype, settings.objective
+    checks = [
+        group
+        for data in ([own_data] if own_data else _built_in_sets(objective))
+        for group in _checks(settings, data, objective, series)
+    ]
+    is_standard = not own_data and not settings.sgd and objective == LEAST_SQUARES
+    if is_standard:
+        checks += _other_objectives(settings)
+    yield from (
+        (replace(group, rounds=0) for group in checks) if settings.profile == "gpu" else checks
+    )
+    if not is_standard:
         return
     if settings.device == "cpu":
-        yield from ladders(generate(rows=1000, features=1), VectorAdd(), series, dtype)
+        yield from ladders(generate(rows=1000, features=1), VectorAdd(), objective, series, dtype)
     if not settings.timed:
         return
     # On a GPU run the CPU races too, so that the report can say from what size the GPU wins.
-    on_cpu = [Contender("numpy"), *(replace(each, device="cpu") for each in series)]
+    on_cpu = [Contender(DEFAULT_BACKEND), *(replace(each, device="cpu") for each in series)]
     sized = (*series, *on_cpu) if settings.device == "cuda" else tuple(series)
     for rows in GPU_SIZES if settings.profile == "gpu" else SIZES[settings.profile]:
         source = generated(rows=rows, features=20)
@@ -79,19 +89,48 @@ def _groups(settings: Settings, sets: Sequence[Dataset], built_in: bool) -> Iter
     yield from gpu_races(settings) if settings.device == "cuda" else races(settings)
 
 
-def check_groups(
-    data: Dataset,
-    method: Method,
-    series: Sequence[Contender],
-    dtype: str,
-    others: Sequence[Contender] = (),
-    intercept: bool = True,
-) -> list[Group]:
-    """Every style on the data: `loop` on the rows it can afford, the rest on all of them."""
-    contenders = [c for each in series for c in styles_of(each, method) if c.style != "loop"]
-    groups = [Group("agreement", data, method, (*contenders, *others), dtype)]
-    groups += ladders(data, method, series, dtype)
-    return [replace(group, intercept=intercept) for group in groups]
+def _built_in_sets(objective: Objective) -> list[Dataset]:
+    if not objective.classifies:
+        return [source.load() for source in (*map(Source, REGRESSION), *HARD_SETS)]
+    sets = [BUILT_IN[name]() for name in CLASSIFICATION]
+    return [data for data in sets if objective.loss.name != "logistic" or len(data.classes) == 2]
+
+
+def _checks(
+    settings: Settings, data: Dataset, objective: Objective, series: Sequence[Contender]
+) -> Iterator[Group]:
+    """Every style on the data: `loop` on the rows that it can afford, the rest on all of them."""
+    methods: list[Method] = [settings.sgd or checking_sgd(data, objective=objective)]
+    if objective.is_least_squares:
+        methods.insert(0, ClosedForm())
+    is_plain = objective == LEAST_SQUARES and data.weights is None and data.y.ndim == 1
+    for method in methods:
+        contenders = [c for each in series for c in styles_of(each, method) if c.style != "loop"]
+        if settings.timed and is_plain and isinstance(method, ClosedForm):
+            contenders += peers_of(series)
+        yield Group("agreement", data, method, tuple(contenders), settings.dtype, objective)
+        yield from ladders(data, method, objective, series, settings.dtype)
+
+
+def _other_objectives(settings: Settings) -> Iterator[Group]:
+    """Networks, then the other linear models, which only the full profile has time to time."""
+    series = [each for each in settings.series if registration(each.backend).networks]
+    small, wide = Objective(MLP((4,))), Objective.of(MLP((32,)), "softmax")
+    data = plane()
+    yield from ladders(data, checking_sgd(data, objective=small), small, series, settings.dtype)
+    yield next(_checks(settings, BUILT_IN["digits"](), wide, series))
+
+    weighted = replace(linnerud(), name="linnerud, weighted", weights=1.0 + np.arange(20) % 3)
+    for data, objective in (
+        (weighted, Objective(l2=0.1)),
+        (BUILT_IN["breast_cancer"](), Objective.of(loss="logistic")),
+        (BUILT_IN["wine"](), Objective.of(loss="softmax", l2=0.01)),
+    ):
+        for group in _checks(settings, data, objective, settings.series):
+            if settings.profile == "full":
+                yield group
+            elif group.suite == "agreement":
+                yield replace(group, rounds=0)
 
 
 def styles_of(contender: Contender, method: Work) -> list[Contender]:
@@ -104,26 +143,25 @@ def styles_of(contender: Contender, method: Work) -> list[Contender]:
 
 
 def ladders(
-    data: Dataset, method: Work, series: Sequence[Contender], dtype: str
+    data: Dataset, method: Work, objective: Objective, series: Sequence[Contender], dtype: str
 ) -> Iterator[Group]:
     """Each backend's `loop` beside its other styles, on the rows that its budget allows."""
     by_rows: dict[int, list[Contender]] = defaultdict(list)
     for each in series:
         entry = registration(each.backend)
         if "loop" in entry.styles and each.device == "cpu":
-            rows = affordable_rows(data, method, entry.loop_budget)
-            skip = (
-                f"a loop over {data.X.shape[1]} features would take too long on any number of rows"
-            )
+            rows = affordable_rows(data, method, objective, entry.loop_budget)
+            size = f"{data.X.shape[1]} features" if objective.is_linear else "this network"
+            skip = f"a loop over {size} would take too long on any number of rows"
             by_rows[rows] += (
                 styles_of(each, method) if rows else [replace(each, style="loop", skip=skip)]
             )
     for rows, contenders in by_rows.items():
         subset = spaced_rows(data, rows) if rows else data
-        yield Group("ladder", subset, method, tuple(contenders), dtype)
+        yield Group("ladder", subset, method, tuple(contenders), dtype, objective)
 
 
-def affordable_rows(data: Dataset, method: Work, budget: int) -> int:
+def affordable_rows(data: Dataset, method: Work, objective: Objective, budget: int) -> int:
     """Rows that a loop gets through in `budget` scalar operations; 0 if too few to be a fit."""
     rows, width = len(data.y), data.X.shape[1] + 1
     if isinstance(method, VectorAdd):
@@ -131,13 +169,18 @@ def affordable_rows(data: Dataset, method: Work, budget: int) -> int:
     if isinstance(method, SGD):
         # A subset gets the most epochs. A fit that plans its own seldom takes over this many.
         epochs = 300 if method.seeks_optimum else method.epoch_count(min(rows, 4))
-        per_row, least = (5 * width + 2) * epochs, min(rows, 4)
+        outputs = len(data.classes) if objective.loss.name == "softmax" else data.y[0].size
+        parameters = flatten(objective.model.init(width - 1, outputs)).size
+        per_row, least = (5 * parameters + 2) * epochs, min(rows, max(4, len(data.classes)))
     else:
+        width += data.y[0].size - 1
         per_row, least = width * (width + 4), min(rows, width + 1)
     return 0 if least * per_row > 50 * budget else min(rows, max(least, budget // per_row))
 
 
-def checking_sgd(data: Dataset, method: SGD | None = None) -> SGD:
+def checking_sgd(
+    data: Dataset, method: SGD | None = None, objective: Objective = LEAST_SQUARES
+) -> SGD:
     """SGD with a constant rate and few epochs, filling in what `method` leaves open.
 
     By default the last batch is short, and the fit stops well before the optimum, where
@@ -147,9 +190,15 @@ def checking_sgd(data: Dataset, method: SGD | None = None) -> SGD:
     if method is None:
         size = max(min(32, rows // 3), rows // 200, 2)
         method = SGD(batch_size=next(b for b in range(size, size + rows + 2) if rows % b))
-    trace = features + 1 if method.standardize else float((data.X**2).sum()) / rows + 1
+    curvature = features + 1 if method.standardize else float((data.X**2).sum()) / rows + 1
+    if data.weights is not None:
+        curvature *= max(1, data.weights.max() / data.weights.mean() / method.rows_per_batch(rows))
+    if objective.l2:
+        variances = data.X.var(axis=0)
+        curvature += objective.l2 / variances[variances > 0].min(initial=1)
+    if not objective.is_linear and not objective.classifies:
+        curvature *= max(1, math.sqrt(np.mean(data.y**2)))  # its weights grow with the target
     steps = math.ceil(rows / method.rows_per_batch(rows))
-    rate = (
-        min(0.5, 2 * (features + 1) / steps) / trace / (10 if method.optimizer == "momentum" else 1)
-    )
+    rate = min(0.5, 2 * (features + 1) / steps) / curvature
+    rate /= 10 if method.rule in WITH_MOMENTUM else 1
     return replace(method, lr=method.lr or float(f"{rate:.1g}"), epochs=method.epochs or 2)

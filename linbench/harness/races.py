@@ -8,6 +8,7 @@ from typing import Any
 
 from linbench.datasets.source import Source, generated
 from linbench.harness.cases import Contender, Group
+from linbench.harness.record import Role
 from linbench.harness.settings import Settings
 from linbench.solvers.methods import SGD, ClosedForm
 
@@ -15,8 +16,20 @@ NUMPY, SCIPY = "np.linalg.lstsq", "scipy.linalg.lstsq"
 TORCH, JAX = "torch.linalg.lstsq", "jnp.linalg.lstsq"
 RIDGE, LINEAR, REGRESSOR = "Ridge(cholesky)", "LinearRegression", "SGDRegressor"
 INVERSE, OLS, LOADER, SCAN = "inv(X'X)X'y", "statsmodels.OLS", "DataLoader loop", "lax.scan"
-# The backend whose worker hosts each peer; NumPy's hosts the rest.
-HOSTS = {TORCH: "torch", LOADER: "torch", JAX: "jax", SCAN: "jax"}
+# The backend whose worker hosts each peer, and the function in its peers.py.
+PEERS = {
+    NUMPY: ("numpy", "numpy_lstsq"),
+    SCIPY: ("numpy", "scipy_lstsq"),
+    INVERSE: ("numpy", "inverse"),
+    OLS: ("numpy", "ols"),
+    LINEAR: ("numpy", "linear_regression"),
+    RIDGE: ("numpy", "ridge"),
+    REGRESSOR: ("numpy", "sgd_regressor"),
+    TORCH: ("torch", "lstsq"),
+    LOADER: ("torch", "data_loader"),
+    JAX: ("jax", "lstsq"),
+    SCAN: ("jax", "plain_scan"),
+}
 LSTSQ = (NUMPY, SCIPY, TORCH, JAX)
 
 
@@ -25,11 +38,13 @@ def peers_of(
 ) -> list[Contender]:
     """The named peers whose framework takes part."""
     devices = {each.backend: each.device for each in series if not each.env}
-    return [
-        Contender(name, "peer", "", devices[host], host, "linbench.backends.peers:prepare")
-        for name in names
-        if (host := HOSTS.get(name, "numpy")) in devices
-    ]
+    peers = []
+    for name in names:
+        host, function = PEERS[name]
+        if host in devices:
+            caller = f"linbench.backends.{host}.peers:{function}"
+            peers.append(Contender(name, Role.PEER.value, "", devices[host], host, caller))
+    return peers
 
 
 def races(settings: Settings) -> Iterator[Group]:

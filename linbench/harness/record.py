@@ -3,13 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 VERDICTS = ("agree", "disagree", "diverged", "inconclusive", "unavailable", "failed")
 
 
+class Role(Enum):
+    """Whose code a case runs. A saved case has the last two as its style."""
+
+    OURS = "ours"
+    PEER = "peer"  # what a user would call instead
+    USER = "user"
+
+
+class HasRole:
+    style: str
+
+    @property
+    def role(self) -> Role:
+        return Role(self.style) if self.style in (Role.PEER.value, Role.USER.value) else Role.OURS
+
+    @property
+    def is_peer(self) -> bool:
+        return self.role is Role.PEER
+
+
 @dataclass
-class Record:
+class Record(HasRole):
     key: str
     group: str
     suite: str
@@ -57,9 +78,10 @@ class Record:
     @property
     def series(self) -> str:
         """The backend as a table names it, with its environment and device where they differ."""
-        return self.backend + f"@{self.env}" * bool(self.env) + " cuda" * (self.device == "cuda")
+        name = f"{self.backend}@{self.env}" if self.env else self.backend
+        return f"{name} cuda" if self.device == "cuda" else name
 
     @property
     def is_problem(self) -> bool:
         """Whether it makes the run fail. A wrong peer is a finding, not a failure."""
-        return self.verdict in ("disagree", "failed") and self.style != "peer"
+        return self.verdict in ("disagree", "failed") and not self.is_peer

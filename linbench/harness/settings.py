@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 from linbench.datasets.source import Source
 from linbench.harness.bench import TIME_LIMIT
 from linbench.harness.cases import Contender
+from linbench.models.objective import LEAST_SQUARES, Objective
+from linbench.solvers.fitting import choose_method
+from linbench.solvers.methods import SGD, ClosedForm
 from linbench.solvers.registry import check_placement, registration, registrations
 from linbench.workers.environments import Environment
 
@@ -23,6 +26,8 @@ class Settings:
     source: Source | None = None  # the built-in sets, if None
     backends: tuple[str, ...] = ()  # all, if none is named
     methods: tuple[str, ...] = ()
+    objective: Objective = LEAST_SQUARES
+    sgd: SGD | None = None  # by default, one made for checking
     device: str = "cpu"
     dtype: str = "float64"
     envs: tuple[str, ...] = ()  # as given to --env
@@ -45,6 +50,8 @@ class Settings:
         ):
             if value not in choices:
                 raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
+        if ClosedForm.name in self.methods:
+            choose_method(ClosedForm(), self.objective)
         if not 0 < self.time_limit < 1e6:
             raise ValueError("--time-limit must be between 0 and a million seconds")
         if self.rounds is not None and self.rounds < 1:
@@ -52,12 +59,23 @@ class Settings:
         if len({environment.label for environment in self.environments}) < len(self.envs):
             raise ValueError("each --env needs a label of its own")
 
+    @property
+    def is_whole_suite(self) -> bool:
+        """Whether nothing narrows the run to data, a model, a method or code of the user's."""
+        chosen = self.source or self.solvers or self.methods or self.sgd
+        return not chosen and self.objective == LEAST_SQUARES
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"objective": self.objective.to_json()}
+
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Settings:
         values = {name: _frozen(value) for name, value in saved.items()}
         if solver := values.pop("solver", None):  # linbench 0.1 took only one
             values["solvers"] = (solver,)
         try:
+            values["objective"] = Objective.from_json(values.get("objective", {"intercept": True}))
+            values["sgd"] = SGD(**values["sgd"]) if values.get("sgd") else None
             if source := values.get("source"):
                 values["source"] = Source(**{name: _frozen(each) for name, each in source.items()})
             return cls(**values)

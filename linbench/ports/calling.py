@@ -16,11 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Host
+from linbench.arrays import Host
 from linbench.solvers.inputs import to_host
-from linbench.solvers.methods import SGD, Work
+from linbench.solvers.methods import SGD
+from linbench.solvers.registry import isolated_backends
 from linbench.solvers.result import Deviation, Fit
 from linbench.workers.jobs import Call, Job
+from linbench.workers.work import Work
 
 Train = Callable[[Host, Host, Any], Any]
 STOPPED = "stopped"
@@ -49,7 +51,7 @@ def call(train: Train, X: Host, y: Host, method: Work, steps: int | None = None)
     with _reported():
         returned = train(X, y, method)
     parameters = _parameters(returned, X.shape[1])
-    fit = Fit(parameters[:-1], float(parameters[-1]))
+    fit = Fit.linear(parameters[:-1], parameters[-1])
     if isinstance(method, Stopping) and method.requests:
         fit.status = STOPPED
     elif isinstance(method, SGD):
@@ -109,8 +111,8 @@ def _reported() -> Iterator[None]:
         frames = [frame for frame in own if "contextlib" not in frame.filename]
         where = traceback.format_list(frames if len(frames) <= 5 else frames[:3] + frames[-2:])
         what = "".join(report.format_exception_only()).strip()[-1500:]
-        if isinstance(error, ModuleNotFoundError) and error.name == "mxnet":
-            what += "; pass --solver-env mxnet to run a file in MXNet's environment"
+        if isinstance(error, ModuleNotFoundError) and error.name in isolated_backends():
+            what += f"; pass --solver-env {error.name} to run a file in that environment"
         raise ValueError(f"the solver raised {what}\n{''.join(where)}".rstrip()) from None
 
 

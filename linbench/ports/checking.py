@@ -15,30 +15,28 @@ from linbench.harness.cases import Contender, Group
 from linbench.harness.machine import host_label
 from linbench.harness.record import Record
 from linbench.harness.settings import Settings
-from linbench.harness.verdicts import digits
 from linbench.ports import closed_form_diagnosis, sgd_diagnosis
 from linbench.ports.calling import Train
 from linbench.ports.diagnosis import Diagnosis
 from linbench.ports.matching import Trial
 from linbench.ports.problems import Problem, first_probe, own_problem, power_of_two, probe
-from linbench.ports.sgd_replay import Habits, replay
+from linbench.ports.sgd_replay import Behaviour, replay
 from linbench.ports.solver import Solver, SolverError, contenders_for, open_solver, parameters_of
 from linbench.ports.stock import stock_ways
+from linbench.reference.errors import digits
 from linbench.solvers.backend import Unavailable
 from linbench.solvers.methods import SGD
+from linbench.solvers.registry import registration
 
 SOLVER_COPIES = 4  # of the data: standardized, shared, loaded, and the solver's own
 
 
 def check_solver(
-    solver: Train | str,
-    data: Dataset | None,
-    method_name: str,
-    settings: Settings,
-    sgd: SGD | None = None,
-    intercept: bool = True,
+    solver: Train | str, data: Dataset | None, method_name: str, settings: Settings
 ) -> list[Record]:
     """A record for the probe, then one for `data`. A solver that fails on `data` is not probed."""
+    _require_plain_regression(settings, data)
+    sgd, intercept = settings.sgd, settings.objective.intercept
     if data is None:
         problems = [first_probe(method_name, settings.dtype, sgd, intercept)]
     else:
@@ -71,11 +69,12 @@ def check_solver(
 
 def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
     """For each method, the solvers alone on the probe, then timed beside ours on the data."""
-    users = contenders_for(settings)
+    _require_plain_regression(settings, data)
+    users, intercept = contenders_for(settings), settings.objective.intercept
     data = data or generate(rows=5000)
     groups = []
     for method_name in settings.methods or (SGD.name,):
-        problem = own_problem(data, method_name, settings.dtype)
+        problem = own_problem(data, method_name, settings.dtype, settings.sgd, intercept)
         probed, timed = (_exact_for(users[0], each) for each in (probe(problem), problem))
         checks = [probed.as_given, timed.as_given, probed] if problem.unprepared else [probed]
         groups += [replace(_group(each, *users), rounds=0) for each in checks]
@@ -84,14 +83,24 @@ def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
     return groups
 
 
+def _require_plain_regression(settings: Settings, data: Dataset | None) -> None:
+    is_plain = data is None or data.weights is None and data.y.ndim == 1
+    if not is_plain or not settings.objective.is_least_squares or settings.objective.l2:
+        raise ValueError(
+            "train(X, y, method) cannot be told of a model, a loss, a penalty, weights or further "
+            "targets, so a solver is checked only on plain linear regression"
+        )
+
+
 def _group(problem: Problem, *contenders: Contender) -> Group:
     data, method, dtype = problem.data, problem.method, problem.dtype
-    return Group("agreement", data, method, contenders, dtype, problem.intercept, from_host=True)
+    return Group("agreement", data, method, contenders, dtype, problem.objective, from_host=True)
 
 
 def _exact_for(user: Contender, problem: Problem) -> Problem:
     """For gluon, whose Trainer rounds 1/batch to float32, make each batch a power of two long."""
-    if user.worker != "mxnet" or problem.dtype == "float32" or problem.method.name != SGD.name:
+    rounds = registration(user.worker).rounds_settings and problem.dtype == "float64"
+    if not rounds or problem.method.name != SGD.name:
         return problem
     rows = len(problem.data.y)
     size = int(power_of_two(problem.sgd.rows_per_batch(rows)))
@@ -123,7 +132,7 @@ def _allow_stock_ways(record: Record, trial: Trial) -> None:
     """The tolerance stays as it is: only the replay changes, by exactly what the framework does."""
     problem = trial.problem
     for way in stock_ways(problem.sgd):
-        error = problem.judge.error(trial.parameters, replay(problem, Habits(**way.habits)))
+        error = problem.judge.error(trial.parameters, replay(problem, Behaviour(**way.behaviour)))
         if error <= problem.expected.tolerance:
             record.verdict, record.reason, record.digits = "agree", "", digits(error)
             record.note = f"{way.note}; it is held to a replay that does the same"

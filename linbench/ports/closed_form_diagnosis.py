@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from linbench.harness.reference_sgd import standardize
-from linbench.harness.verdicts import digits
+from linbench.arrays import Host
 from linbench.ports.diagnosis import (
     Diagnosis,
     named,
@@ -17,12 +17,13 @@ from linbench.ports.diagnosis import (
     tolerance_of,
     uses_float32,
 )
+from linbench.ports.first_difference import NONE_FITS
 from linbench.ports.matching import Mistake, Search, Trial
-from linbench.ports.parting import NONE_FITS
 from linbench.ports.problems import Problem, probe
 from linbench.ports.sgd_mistakes import intercept_mistake
 from linbench.ports.solver import Solver
-from linbench.solvers.backend import Host
+from linbench.reference.errors import digits
+from linbench.reference.units import standardize
 from linbench.solvers.result import Fit
 
 BY_QR = "solve by QR or SVD, as np.linalg.lstsq does"
@@ -30,7 +31,7 @@ BY_SCALING = f"centre and scale the columns, {BY_QR}, and convert the answer bac
 
 
 @dataclass(frozen=True)
-class Habits:
+class Behaviour:
     flip_intercept: bool = False
     penalty: float = 0.0
     penalized: tuple[str, ...] = ()  # "intercept" too, and "per row" for a penalty on the mean
@@ -106,28 +107,30 @@ def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
 
 def replay(problem: Problem, setting: dict[str, Any]) -> Host:
     """By the normal equations, which lose nothing on a probe."""
-    habits = Habits(**setting)
-    intercept = problem.intercept != habits.flip_intercept
+    behaviour = Behaviour(**setting)
+    intercept = problem.intercept != behaviour.flip_intercept
     X, y = problem.judge.X, problem.judge.y
-    if habits.left_standardized is not None:
-        X = (X - X.mean(axis=0) * intercept) / X.std(axis=0, ddof=habits.left_standardized)
-    if habits.mean_intercept:
+    if behaviour.left_standardized is not None:
+        X = (X - X.mean(axis=0) * intercept) / X.std(axis=0, ddof=behaviour.left_standardized)
+    if behaviour.mean_intercept:
         intercept = False
-        X = X - X.mean(axis=0) if habits.mean_intercept == "the features" else X
-        y = y - y.mean() if habits.mean_intercept == "only the target" else y
+        X = X - X.mean(axis=0) if behaviour.mean_intercept == "the features" else X
+        y = y - y.mean() if behaviour.mean_intercept == "only the target" else y
     A = _design(X, intercept)
     gram = A.T @ A
-    penalty = np.full(len(gram), habits.penalty * (len(A) if "per row" in habits.penalized else 1))
-    if intercept and "intercept" not in habits.penalized:
+    penalty = np.full(
+        len(gram), behaviour.penalty * (len(A) if "per row" in behaviour.penalized else 1)
+    )
+    if intercept and "intercept" not in behaviour.penalized:
         penalty[-1] = 0
-    gram = np.diag(gram.diagonal()) if habits.separately else gram
+    gram = np.diag(gram.diagonal()) if behaviour.separately else gram
     try:
         solution = np.linalg.solve(gram + np.diag(penalty), A.T @ y)
     except np.linalg.LinAlgError:
         solution = np.full(len(gram), np.nan)
-    if habits.mean_intercept:
+    if behaviour.mean_intercept:
         solution = np.append(solution, problem.judge.y.mean())
-    return np.roll(_padded(solution, problem), habits.rolled)
+    return np.roll(_padded(solution, problem), behaviour.rolled)
 
 
 def _on_hard_data(trial: Trial) -> Mistake | None:
@@ -136,16 +139,15 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
     judge, expected = problem.judge, problem.expected
     A, fix = _design(judge.X, problem.intercept), _working_fix(problem)
     reference, rank = expected.answer.parameters, (expected.rank or 0) + problem.intercept
-    left, singular, right = np.linalg.svd(A, full_matrices=False)
-    truncated = np.cumsum(((judge.y @ left)[:rank] / singular[:rank])[:, None] * right[:rank], 0)
-    for kept, solution in enumerate(truncated[:-1], 1):
-        if judge.error(theirs, _padded(solution, problem)) <= expected.tolerance:
-            return Mistake(
-                "singular values cut off",
-                f"it keeps {kept} of the {rank} singular values, and drops those from "
-                f"{singular[kept] / singular[0]:.1e} of the largest down",
-                fix,
-            )
+    _, singular, right = np.linalg.svd(A, full_matrices=False)
+    for centred in {False, problem.intercept}:  # scikit-learn centres the data first
+        for kept, count, dropped, solution in _truncations(problem, centred):
+            if judge.error(theirs, solution) <= expected.tolerance:
+                cause = (
+                    f"it keeps {kept} of the {count} singular values, and drops those from "
+                    f"{dropped:.1e} of the largest down"
+                )
+                return Mistake("singular values cut off", cause, fix)
     if rank < A.shape[1]:
         moved = np.linalg.norm(A @ (theirs - reference)[: A.shape[1]]) / np.linalg.norm(judge.y)
         if moved > expected.tolerance:
@@ -171,6 +173,20 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
     )
 
 
+def _truncations(problem: Problem, centred: bool) -> Iterator[tuple[int, int, float, Host]]:
+    """For each cutoff: how many singular values it keeps, of how many, the next, and the answer."""
+    X, y = problem.judge.X, problem.judge.y
+    A = X - X.mean(axis=0) if centred else _design(X, problem.intercept)
+    count = (problem.expected.rank or 0) + A.shape[1] - X.shape[1]
+    left, singular, right = np.linalg.svd(A, full_matrices=False)
+    projected = (y - y.mean() if centred else y) @ left
+    for kept in range(1, count):
+        solution = _padded((projected[:kept] / singular[:kept]) @ right[:kept], problem)
+        if centred:
+            solution[-1] = y.mean() - X.mean(axis=0) @ solution[:-1]
+        yield kept, count, singular[kept] / singular[0], solution
+
+
 def _working_fix(problem: Problem) -> str:
     """The simplest advice that agrees when it is followed on this data, at this precision."""
     X, y = problem.arrays
@@ -179,7 +195,7 @@ def _working_fix(problem: Problem) -> str:
         design = _design(features, problem.intercept).astype(X.dtype)
         solution = _padded(np.linalg.lstsq(design, y, rcond=None)[0], problem)
         coef = solution[:-1] / scales
-        fit = Fit(coef, float(solution[-1] - means @ coef))
+        fit = Fit.linear(coef, solution[-1] - means @ coef)
         return problem.judge.judge(problem.method, fit, ours=False).verdict == "agree"
 
     if agrees(X, np.zeros(problem.features), np.ones(problem.features)):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linbench.harness.verdicts import digits
+from linbench.arrays import Host
 from linbench.ports.matching import Match, Mistake, Trial
 from linbench.ports.sgd_mistakes import FLOAT32
 from linbench.ports.solver import Solver
-from linbench.solvers.backend import Host
+from linbench.reference.errors import digits
 
 UNKNOWN = "unknown"
 

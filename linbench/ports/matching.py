@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.ports.problems import Problem
-from linbench.solvers.backend import Host
 
 # An explanation must come this much closer than a simpler one, and than any rival.
 DECISIVE = 30
@@ -23,15 +23,15 @@ class Mistake:
     name: str
     cause: str  # may hold {value}
     fix: str
-    habits: dict[str, Any] = field(default_factory=dict)  # how a replay makes it
-    free: str = ""  # a habit whose value is fitted, starting from `value`
+    behaviour: dict[str, Any] = field(default_factory=dict)  # how a replay makes it
+    free: str = ""  # a trait whose value is fitted, starting from `value`
     value: float = 0.0
-    # Another fix, and from `value` the habits that add it. It is offered if its replay agrees.
+    # Another fix, and from `value` the behaviour that add it. It is offered if its replay agrees.
     alternative: tuple[str, Callable[[float], dict[str, Any]]] | None = None
 
     @property
     def setting(self) -> dict[str, Any]:
-        return self.habits | ({self.free: self.value} if self.free else {})
+        return self.behaviour | ({self.free: self.value} if self.free else {})
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Trial:
 class Match:
     mistakes: tuple[Mistake, ...]
     error: float = math.inf
-    extra: dict[str, Any] = field(default_factory=dict)  # habits that are not mistakes
+    extra: dict[str, Any] = field(default_factory=dict)  # behaviour that are not mistakes
 
     @property
-    def habits(self) -> dict[str, Any]:
+    def behaviour(self) -> dict[str, Any]:
         return {k: v for each in self.mistakes for k, v in each.setting.items()} | self.extra
 
 
@@ -56,7 +56,7 @@ class Search:
     replay: Callable[[Problem, dict[str, Any]], Host]
     trials: Sequence[Trial]
     tolerance: float
-    stock_habits: Sequence[dict[str, Any]] = ()  # tried on a near miss
+    stock_behaviours: Sequence[dict[str, Any]] = ()  # tried on a near miss
 
     def explain(self, known: Sequence[Mistake], most: int = 2) -> Match | None:
         """The one simplest match, if any. Sets with fewer fitted values count as simpler."""
@@ -76,7 +76,7 @@ class Search:
     def match(self, mistakes: tuple[Mistake, ...]) -> Match:
         best = self._fitted(Match(mistakes))
         if self.tolerance < best.error < STOCK_ERROR:
-            stock = [self._fitted(replace(best, extra=extra)) for extra in self.stock_habits]
+            stock = [self._fitted(replace(best, extra=extra)) for extra in self.stock_behaviours]
             best = min([best, *stock], key=lambda match: match.error)
         return best
 
@@ -101,10 +101,10 @@ class Search:
         return best
 
     def _misfit(self, match: Match) -> Host:
-        habits = match.habits
+        behaviour = match.behaviour
         return np.concatenate(
             [
-                (self.replay(trial.problem, habits) - trial.parameters)
+                (self.replay(trial.problem, behaviour) - trial.parameters)
                 / (np.linalg.norm(trial.parameters) or 1)
                 for trial in self.trials
             ]
@@ -118,8 +118,8 @@ def _with_values(match: Match, values: Host) -> Match:
 
 
 def _compatible(mistakes: Sequence[Mistake]) -> bool:
-    habits = [habit for each in mistakes for habit in each.setting]
-    return len(set(habits)) == len(habits)
+    behaviour = [trait for each in mistakes for trait in each.setting]
+    return len(set(behaviour)) == len(behaviour)
 
 
 def _complexity(mistakes: Sequence[Mistake]) -> float:

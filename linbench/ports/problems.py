@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
 from linbench.harness.plan import checking_sgd
-from linbench.harness.reference_sgd import standardize
-from linbench.harness.verdicts import Expected, Judge
-from linbench.solvers.backend import Host
+from linbench.models.objective import Objective
+from linbench.reference.tolerances import Expected
+from linbench.reference.units import standardize
+from linbench.reference.verdicts import Judge
 from linbench.solvers.inputs import as_problem, require_finite
 from linbench.solvers.methods import SGD, ClosedForm, Method
 
@@ -21,6 +23,7 @@ FEATURES = 4
 # Few steps, so that the fit is far from converged, and a short last batch that does not
 # divide the others, so that no way of padding it leaves its mean unchanged.
 ROWS, BATCH, EPOCHS = 27, 8, 3
+PROBE_CLIP = 3.0  # the first gradients are longer, and later ones shorter
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,10 @@ class Problem:
     def as_given(self) -> Problem:
         """What a check hands over. A closed form must centre and scale for itself, if at all."""
         return replace(self, data=self.unprepared, unprepared=None) if self.unprepared else self
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(intercept=self.intercept)
 
     @property
     def sgd(self) -> SGD:
@@ -54,7 +61,7 @@ class Problem:
 
     @cached_property
     def judge(self) -> Judge:
-        return Judge(*self.arrays, self.intercept)
+        return Judge(*self.arrays, self.objective)
 
     @property
     def expected(self) -> Expected:
@@ -65,6 +72,15 @@ class Problem:
 
     def with_data(self, **changes: Any) -> Problem:
         return replace(self, data=replace(self.data, **changes))
+
+    def slower(self, times: float) -> Problem:
+        return self.with_method(lr=(np.array(self.sgd.lr) / times).tolist())
+
+    def for_epochs(self, count: int) -> Problem:
+        rates = self.sgd.lr
+        return self.with_method(
+            epochs=count, lr=rates[:count] if isinstance(rates, tuple) else rates
+        )
 
     def with_method(self, **changes: Any) -> Problem:
         return replace(self, method=replace(self.sgd, **changes))
@@ -82,7 +98,7 @@ def own_problem(
         return Problem(prepared, ClosedForm(), dtype, intercept, data)
     method = checking_sgd(data, sgd)
     if not (sgd and sgd.lr):
-        method = replace(method, lr=power_of_two(method.lr or 1))
+        method = replace(method, lr=power_of_two(method.rates(1)[0]))
     if not method.standardize:
         prepared = data
     elif method.init is not None and len(method.init) in (len(scales), len(scales) + intercept):
@@ -106,9 +122,11 @@ def probe(like: Problem, rows: int = ROWS, batch_size: int = BATCH, seed: int = 
     """
     features, method = like.features, like.method
     if isinstance(method, SGD):
+        rate = power_of_two(0.5 / (max(features, FEATURES) + 1))
         method = replace(
             method,
-            lr=power_of_two(0.5 / (max(features, FEATURES) + 1)),
+            lr=[rate, rate / 2, rate / 4] if isinstance(method.lr, tuple) else rate,
+            clip=method.clip and PROBE_CLIP,
             batch_size=method.batch_size and batch_size,
             epochs=EPOCHS,
             seed=method.seed + seed,

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from linbench.ports.diagnosis import Diagnosis, reproduced, tolerance_of, uses_float32
+from linbench.ports.first_difference import first_difference
 from linbench.ports.matching import Match, Mistake, Search, Trial
-from linbench.ports.parting import first_parting
 from linbench.ports.problems import BATCH, Problem, probe, start_of
 from linbench.ports.sgd_mistakes import (
     CONSTANT_DIVISOR,
@@ -23,12 +23,12 @@ from linbench.ports.sgd_mistakes import (
     START,
     intercept_mistake,
 )
-from linbench.ports.sgd_replay import Habits, replay
+from linbench.ports.sgd_replay import Behaviour, replay
 from linbench.ports.solver import Solver
 from linbench.ports.stock import stock_ways
 
 # A target this large leaves no trace of any ordinary start, and still fits in float32.
-DROWNING = 2.0**48
+HUGE_TARGET = 2.0**48
 ORDER_ROWS, ORDER_EPOCHS, ORDER_TRIALS = 3, 2, 3
 
 
@@ -43,9 +43,9 @@ def _with_working_fixes(mistake: Mistake, problem: Problem) -> Mistake:
     """Taking a mistake out gives the reference. Making up for it may not, as under Adam."""
     if mistake.alternative is None:
         return mistake
-    fix, habits = mistake.alternative
+    fix, behaviour = mistake.alternative
     problem = replace(problem, dtype="float64")
-    fixed = _replay(problem, mistake.setting | habits(mistake.value))
+    fixed = _replay(problem, mistake.setting | behaviour(mistake.value))
     if problem.judge.error(fixed, problem.expected.answer.parameters) > problem.expected.tolerance:
         return mistake
     return replace(mistake, fix=f"{mistake.fix}, or {fix}")
@@ -57,19 +57,21 @@ def _find_mistakes(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
         single = uses_float32(solver, failed)
         match = _search([failed], single).explain([*known, RATE_FACTOR], most=1)
         found = reproduced(match, [failed], single) if match else None
-        return found if found and found.mistakes else Diagnosis((), first_parting(solver, failed))
+        return (
+            found if found and found.mistakes else Diagnosis((), first_difference(solver, failed))
+        )
 
     start = _own_start(solver, failed.problem)
-    lab = _Lab(solver, failed.problem, DROWNING if start else 1.0)
-    found = lab.explain(known)
+    probes = _Probes(solver, failed.problem, HUGE_TARGET if start else 1.0)
+    found = probes.explain(known)
     if found and (start or found.mistakes):
         return replace(found, mistakes=(*start, *found.mistakes))
     if start:
         return Diagnosis(start, "That may not be all: check again once it is fixed.")
-    return Diagnosis((), first_parting(solver, failed))
+    return Diagnosis((), first_difference(solver, failed))
 
 
-class _Lab:
+class _Probes:
     """Runs the solver on further probes, whose targets are multiplied by `scale`."""
 
     def __init__(self, solver: Solver, first: Problem, scale: float) -> None:
@@ -82,7 +84,7 @@ class _Lab:
     def explain(self, known: list[Mistake]) -> Diagnosis | None:
         # Other sizes and another rate, so that what merely coincides on one probe fails on this.
         second = probe(self.first, rows=11, batch_size=4, seed=1)
-        trials = [self.trial(self.first), self.trial(_slower(second, 2))]
+        trials = [self.trial(self.first), self.trial(second.slower(2))]
         single = uses_float32(self.solver, trials[0])
         factor = self._rough_factor()
         known = [*known, replace(RATE_FACTOR, value=factor)]
@@ -93,20 +95,20 @@ class _Lab:
 
     def _rough_factor(self) -> float:
         """At a tiny rate, the distance travelled is proportional to the rate."""
-        gentle = self.trial(_slower(self.first, 2**16))
+        gentle = self.trial(self.first.slower(2**16))
         start = start_of(gentle.problem.sgd, gentle.problem.features)
-        ours = replay(gentle.problem, Habits()) - start
+        ours = replay(gentle.problem, Behaviour()) - start
         factor = float((gentle.parameters - start) @ ours / (ours @ ours))
         return factor if math.isfinite(factor) else 1.0
 
     def _explain_shuffled(self, known: list[Mistake], single: bool) -> Diagnosis | None:
         """Explain it on full batches, where order is idle; then find the order that it took."""
-        trials = [self.trial(_slower(probe(self.first, rows, rows), 8 // rows)) for rows in (8, 4)]
+        trials = [self.trial(probe(self.first, rows, rows).slower(8 // rows)) for rows in (8, 4)]
         match = _search(trials, single).explain(known)
         # Rows drawn with replacement upset even a full batch.
         others = [match] if match else [Match(()), Match((MSE,))]
         for seed in range(ORDER_TRIALS):  # its order may be ours by chance
-            problem = probe(self.first, ORDER_ROWS, 1, seed).with_method(epochs=ORDER_EPOCHS)
+            problem = probe(self.first, ORDER_ROWS, 1, seed).for_epochs(ORDER_EPOCHS)
             given = tuple(int(row) for (row,) in problem.sgd.batches(ORDER_ROWS))
             trial = self.trial(problem)
             error, visited, rest = min(
@@ -123,7 +125,7 @@ class _Lab:
 
 def _own_start(solver: Solver, problem: Problem) -> tuple[Mistake, ...]:
     """With a zero target and no rate to speak of, a solver returns its starting point."""
-    idle = _slower(problem, 2**60).with_data(y=np.zeros(len(problem.data.y)))
+    idle = problem.slower(2**60).with_data(y=np.zeros(len(problem.data.y)))
     returned, start = solver.parameters(idle), start_of(problem.sgd, problem.features)
     if not np.isfinite(returned).all() or np.allclose(returned, start, rtol=1e-6, atol=1e-12):
         return ()
@@ -139,8 +141,8 @@ def _closest_order(trial: Trial, match: Match) -> tuple[float, tuple[int, ...]]:
     """Of all sequences of rows, drawn with replacement or without, the one that fits best."""
 
     def error(rows: tuple[int, ...]) -> float:
-        habits = match.habits | {"batches": tuple((row,) for row in rows)}
-        misfit = _replay(trial.problem, habits) - trial.parameters
+        behaviour = match.behaviour | {"batches": tuple((row,) for row in rows)}
+        misfit = _replay(trial.problem, behaviour) - trial.parameters
         return float(np.linalg.norm(misfit) / (np.linalg.norm(trial.parameters) or 1))
 
     rows = min(product(range(ORDER_ROWS), repeat=ORDER_ROWS * ORDER_EPOCHS), key=error)
@@ -148,13 +150,9 @@ def _closest_order(trial: Trial, match: Match) -> tuple[float, tuple[int, ...]]:
 
 
 def _search(trials: Sequence[Trial], single: bool) -> Search:
-    stock = [way.habits for way in stock_ways(trials[0].problem.sgd)]
+    stock = [way.behaviour for way in stock_ways(trials[0].problem.sgd)]
     return Search(_replay, trials, tolerance_of(trials, single), stock)
 
 
-def _replay(problem: Problem, habits: dict[str, Any]) -> Any:
-    return replay(problem, Habits(**habits))
-
-
-def _slower(problem: Problem, times: float) -> Problem:
-    return problem.with_method(lr=(problem.sgd.lr or 0) / times)
+def _replay(problem: Problem, behaviour: dict[str, Any]) -> Any:
+    return replay(problem, Behaviour(**behaviour))

@@ -1,4 +1,4 @@
-"""The well-known ways to get SGD wrong, each with the habits that replay it."""
+"""The well-known ways to get SGD wrong, each with the behaviour that replay it."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 from linbench.ports.matching import Mistake
 
 
-def _forms(name: str, cause: str, fix: str, habit: str, forms: dict[str, str]) -> list[Mistake]:
-    return [Mistake(name, cause % how, fix, {habit: form}) for form, how in forms.items()]
+def _forms(name: str, cause: str, fix: str, trait: str, forms: dict[str, str]) -> list[Mistake]:
+    return [Mistake(name, cause % how, fix, {trait: form}) for form, how in forms.items()]
 
 
 def _decay(what: str, decayed: str) -> Mistake:
@@ -22,12 +22,12 @@ def _decay(what: str, decayed: str) -> Mistake:
 
 
 def intercept_mistake(expected: bool) -> Mistake:
-    habits: dict[str, Any] = {"flip_intercept": True}
+    behaviour: dict[str, Any] = {"flip_intercept": True}
     if expected:
         fix = "fit one too (bias=True, or a column of ones), and return it second"
-        return Mistake("no intercept", "it fits no intercept", fix, habits)
+        return Mistake("no intercept", "it fits no intercept", fix, behaviour)
     cause = "it fits an intercept, but the check was made with intercept=False"
-    return Mistake("unwanted intercept", cause, "turn the bias off, and return 0", habits)
+    return Mistake("unwanted intercept", cause, "turn the bias off, and return 0", behaviour)
 
 
 FLOAT32 = Mistake(
@@ -73,7 +73,7 @@ MSE = Mistake(
     alternative=("use method.lr / 2", lambda _: {"factor": 0.5}),
 )
 
-# A habit at its usual value keeps a mistake from being paired with another that it absorbs.
+# A trait at its usual value keeps a mistake from being paired with another that it absorbs.
 KNOWN = (
     MSE,
     Mistake(

@@ -13,16 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.harness.cases import Contender
+from linbench.harness.record import Role
 from linbench.harness.settings import Settings
 from linbench.ports.calling import Train, call
 from linbench.ports.problems import Problem
-from linbench.solvers.backend import Host
-from linbench.solvers.methods import to_json
-from linbench.solvers.registry import registrations
+from linbench.solvers.registry import DEFAULT_BACKEND, isolated_backends, registrations
 from linbench.solvers.result import Fit
 from linbench.workers.messages import WorkerError, decode_fit
 from linbench.workers.pool import Pool
+from linbench.workers.work import to_json
 
 
 class SolverError(Exception):
@@ -87,7 +88,7 @@ def contender_for(spec: str, settings: Settings) -> Contender:
     worker, env = _placement(settings)
     return Contender(
         f"{shown}:{function}",
-        "user",
+        Role.USER.value,
         env,
         worker=worker,
         caller="linbench.ports.calling:prepare",
@@ -113,12 +114,15 @@ def _require_function(path: Path, function: str) -> None:
 
 def _placement(settings: Settings) -> tuple[str, str]:
     """The backend whose worker hosts the solver, and the label of its environment."""
-    name = settings.solver_env or "numpy"
+    name = settings.solver_env or DEFAULT_BACKEND
     for environment in settings.environments:
         if settings.solver_env == environment.label:
-            return ["numpy", *environment.backends()][-1], name
+            return [DEFAULT_BACKEND, *environment.backends()][-1], name
     if name not in registrations():
-        choices = ["mxnet", *(environment.label for environment in settings.environments)]
+        choices = [
+            *isolated_backends(),
+            *(environment.label for environment in settings.environments),
+        ]
         raise ValueError(
             f"--solver-env takes {' or '.join(choices)}, or the label of an --env, not {name!r}"
         )
@@ -131,7 +135,7 @@ def _in_process(train: Train) -> Solver:
         start = time.perf_counter()
         return call(train, X, y, problem.method, steps), time.perf_counter() - start
 
-    return Solver(Contender(getattr(train, "__name__", type(train).__name__), "user"), run)
+    return Solver(Contender(getattr(train, "__name__", type(train).__name__), Role.USER.value), run)
 
 
 def _in_worker(contender: Contender, pool: Pool, time_limit: float) -> Solver:
@@ -148,7 +152,7 @@ def _in_worker(contender: Contender, pool: Pool, time_limit: float) -> Solver:
                 layout="C",
                 dtype=problem.dtype,
                 method=to_json(problem.method),
-                intercept=problem.intercept,
+                objective=problem.objective.to_json(),
                 name=contender.backend,
                 style=contender.style,
                 from_host=True,
@@ -156,6 +160,6 @@ def _in_worker(contender: Contender, pool: Pool, time_limit: float) -> Solver:
             )
         finally:
             pool.unshare(folder)
-        return decode_fit(reply["fit"]), reply["first_seconds"]
+        return decode_fit(reply["result"]), reply["first_seconds"]
 
     return Solver(contender, run)

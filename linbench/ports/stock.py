@@ -12,7 +12,7 @@ from linbench.solvers.methods import SGD
 @dataclass(frozen=True)
 class Way:
     note: str
-    habits: dict[str, Any]  # how a replay does the same
+    behaviour: dict[str, Any]  # how a replay does the same
 
 
 ROUNDINGS = (
@@ -23,25 +23,32 @@ CLIPPINGS = (
     Way("it adds 1e-6 to the norm, as clip_grad_norm_ does", {"norm_epsilon": 1e-6}),
     Way("it adds 1e-8 to the norm, as clip_global_norm does", {"norm_epsilon": 1e-8}),
 )
-_INSIDE = "it adds {:g} inside the square root, as optax and gluon do"
-EPSILONS = {
-    "adagrad": [Way(_INSIDE.format(1e-7), {"root_epsilon": 1e-7})],
-    "rmsprop": [Way(_INSIDE.format(1e-8), {"root_epsilon": 1e-8})],
-    "adam": [
-        Way("it adds epsilon before correcting for bias, as gluon does", {"early_epsilon": True})
-    ],
-}
+STOCK_EPSILONS = {"adagrad": 1e-7, "rmsprop": 1e-8}
+
+
+def _epsilon_ways(method: SGD) -> list[Way]:
+    if method.optimizer == "adam":
+        return [
+            Way(
+                "it adds epsilon before correcting for bias, as gluon does", {"early_epsilon": True}
+            )
+        ]
+    if method.optimizer in STOCK_EPSILONS:
+        epsilon = method.eps or STOCK_EPSILONS[method.optimizer]
+        note = f"it adds {epsilon:g} inside the square root, as optax and gluon do"
+        return [Way(note, {"root_epsilon": epsilon})]
+    return []
 
 
 def stock_ways(method: SGD) -> list[Way]:
     """Every combination that can apply to this method, the simplest first."""
-    kinds = ROUNDINGS, CLIPPINGS if method.clip else (), EPSILONS.get(method.optimizer, ())
+    kinds = ROUNDINGS, CLIPPINGS if method.clip else (), _epsilon_ways(method)
     choices = product(*([None, *kind] for kind in kinds))
     chosen = sorted(([way for way in ways if way] for ways in choices), key=len)
     return [
         Way(
             "; ".join(way.note for way in ways),
-            {name: value for way in ways for name, value in way.habits.items()},
+            {name: value for way in ways for name, value in way.behaviour.items()},
         )
         for ways in chosen[1:]
     ]

@@ -23,7 +23,9 @@ def agreement_section(run: Run) -> Section:
     ours = cases.without_peers(run.records)
     fits = [r for r in cases.outside_studies(ours) if r.method != "vector_add"]
     shown = [r for r in fits if r.suite in ("agreement", "ladder")] or fits
-    panels = cases.grouped(cases.by_method(shown), lambda r: (r.method, r.dtype)).values()
+    panels = cases.grouped(
+        cases.by_method(shown), lambda r: (cases.method_name(r), r.dtype)
+    ).values()
     section = Section("Agreement", charts=[c for panel in panels for c in _matrices(panel)])
     if section.charts:
         section.paragraphs.append(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from linbench.harness.record import Record
+from linbench.harness.record import Record, Role
 from linbench.report.units import count, format_digits, format_interval, format_seconds
 from linbench.report.vega import series_order
 from linbench.solvers.registry import STYLES
@@ -29,7 +29,7 @@ def outside_studies(records: Iterable[Record]) -> list[Record]:
 
 
 def without_peers(records: Iterable[Record]) -> list[Record]:
-    return [record for record in records if record.style != "peer"]
+    return [record for record in records if not record.is_peer]
 
 
 def in_main_dtype(records: list[Record]) -> list[Record]:
@@ -48,7 +48,10 @@ def in_order(records: Iterable[Record]) -> list[Record]:
 
 def by_method(records: Iterable[Record]) -> list[Record]:
     places = {method: place for place, method in enumerate(METHOD_NAMES)}
-    return sorted(records, key=lambda r: (places.get(r.method, len(places)), r.dtype != "float64"))
+    return sorted(
+        records,
+        key=lambda r: (places.get(r.method, len(places)), method_name(r), r.dtype != "float64"),
+    )
 
 
 def size(record: Record) -> int:
@@ -71,11 +74,25 @@ def short_data_name(record: Record) -> str:
 
 
 def method_name(record: Record) -> str:
-    return METHOD_NAMES.get(record.method, record.method)
+    """With the objective, where that is not plain linear regression."""
+    settings, parts = record.settings, [METHOD_NAMES.get(record.method, record.method)]
+    if "model" in settings:
+        return f"{parts[0]} on a network"
+    parts += [settings.get("loss", ""), "ridge" if "l2" in settings else ""]
+    parts.append("weighted" if "weighted" in settings else "")
+    return joined(*parts, f"{settings['targets']} targets" if "targets" in settings else "")
+
+
+def network(record: Record) -> str:
+    """Such as '64-32 relu units'; nothing for a linear model."""
+    model = record.settings.get("model")
+    if model is None:
+        return ""
+    return f"{'-'.join(map(str, model['hidden']))} {model['activation']} units"
 
 
 def solver_name(record: Record) -> str:
-    return record.series if record.style in ("peer", "user") else f"{record.series} {record.style}"
+    return record.series if record.role is not Role.OURS else f"{record.series} {record.style}"
 
 
 def capitalized(text: str) -> str:
@@ -116,7 +133,7 @@ class Namer:
         return joined(name, LAYOUT_NAMES.get(record.layout, ""))
 
     def work(self, record: Record) -> str:
-        return joined(self.method(record), self.data(record), schedule(record))
+        return joined(self.method(record), network(record), self.data(record), schedule(record))
 
 
 TIMING_TOOLTIP = ("solver", "data", "time", "95% interval", "digits")

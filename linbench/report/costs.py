@@ -19,7 +19,7 @@ from linbench.report.units import (
 )
 from linbench.report.vega import POINT, series_marks, series_order, time_axis, tooltip
 from linbench.runs.run import Run, Worker
-from linbench.solvers.registry import BUILT_IN, registration
+from linbench.solvers.registry import BUILT_IN, DEFAULT_BACKEND, registration
 
 PHASES = ("import", "transfer", "compile", "steady")
 COMPILING_BACKENDS = [name for name, entry in BUILT_IN.items() if entry.compiles]
@@ -36,7 +36,7 @@ def compile_seconds(record: Record, records: list[Record]) -> float:
     """
 
     def solver(r: Record) -> tuple[str, ...]:
-        return r.host, r.series, r.style, r.method, r.dtype
+        return r.host, r.series, r.style, cases.method_name(r), r.dtype
 
     same = [r for r in ranked(records) if solver(r) == solver(record)]
     return max(0.0, *((r.first_seconds or 0) - max([median(r), *r.samples]) for r in same))
@@ -52,7 +52,7 @@ def compile_findings(run: Run) -> list[str]:
         if record.backend in COMPILING_BACKENDS and record.style == "tuned" and record.first_seconds
         if (baseline := _uncompiled(record, group))
     ]
-    pairs.sort(key=lambda pair: (pair[0].method == "sgd", cases.size(pair[0])))
+    pairs.sort(key=lambda pair: (cases.method_name(pair[0]) == "SGD", cases.size(pair[0])))
     if not pairs:
         return []
     work = namer.method(pairs[-1][0])
@@ -64,7 +64,7 @@ def compile_findings(run: Run) -> list[str]:
 def _uncompiled(record: Record, group: list[Record]) -> Record | None:
     """Its own backend's vectorized code or, if that has none, tuned NumPy."""
     has_own = "vectorized" in registration(record.backend).styles
-    wanted = (record.series, "vectorized") if has_own else ("numpy", "tuned")
+    wanted = (record.series, "vectorized") if has_own else (DEFAULT_BACKEND, "tuned")
     return next((r for r in group if (r.series, r.style) == wanted), None)
 
 

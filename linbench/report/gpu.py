@@ -34,7 +34,9 @@ def _duels(records: list[Record]) -> list[list[Duel]]:
     """For each method, dtype and host, a duel a size, smallest first."""
     on_device = cases.by_method(r for r in contenders(records) if not r.from_host)
     panels = []
-    for panel in cases.grouped(on_device, lambda r: (r.method, r.dtype, r.host)).values():
+    for panel in cases.grouped(
+        on_device, lambda r: (cases.method_name(r), r.dtype, r.host)
+    ).values():
         duels = []
         for group in comparable(panel):
             devices = cases.grouped(group, lambda r: r.device)

@@ -17,6 +17,7 @@ PRICES = {
     "loop": "A Python loop",
     "autograd": "Autograd",
     "module": "The high-level API",
+    "tuned": "Tuned code",
 }
 
 
@@ -32,7 +33,7 @@ def _largest(ladders: list[Rungs], style: str) -> list[Record]:
     """Each backend's case of that style on the most data, by method, dtype and host."""
     tops = cases.grouped(
         (rungs[style] for rungs in ladders if style in rungs),
-        lambda r: (r.method, r.dtype, r.host, r.series),
+        lambda r: (cases.method_name(r), r.dtype, r.host, r.series),
     )
     # Ties go to the same data set for every backend.
     return [max(same, key=lambda r: (r.rows, r.features, r.dataset)) for same in tops.values()]
@@ -43,22 +44,32 @@ def _rungs_of(record: Record, ladders: list[Rungs]) -> Rungs:
 
 
 def ladder_findings(run: Run) -> list[str]:
-    """Each style's price against vectorized code: for SGD, where the run has it."""
+    """Each style's price against vectorized code: on a linear model, then on a network."""
     namer = cases.Namer(run.records)
     ladders = [rungs for rungs in _ladders(run.records) if "vectorized" in rungs]
-    sentences = []
-    for style, name in PRICES.items():
-        panels = cases.grouped(_largest(ladders, style), namer.method).values()
-        panel = max(panels, key=lambda p: (p[0].method == "sgd", len(p)), default=[])
-        prices = [
-            f"{record.series} {against(record, _rungs_of(record, ladders)['vectorized'])}"
-            for record in cases.in_order(panel)
-        ]
-        if prices:
-            sentences.append(
-                f"{name} against vectorized code ({namer.method(panel[0])}): {', '.join(prices)}."
-            )
-    return sentences
+    networks = [rungs for rungs in ladders if cases.network(rungs["vectorized"])]
+    linear = [rungs for rungs in ladders if not cases.network(rungs["vectorized"])]
+    return [
+        sentence
+        for same_model in (linear, networks)
+        for style in PRICES
+        if (sentence := _price(style, same_model, namer))
+    ]
+
+
+def _price(style: str, ladders: list[Rungs], namer: cases.Namer) -> str | None:
+    """For SGD, where the run has it."""
+    panels = cases.grouped(_largest(ladders, style), namer.method).values()
+    panel = max(panels, key=lambda p: (p[0].method == "sgd", len(p)), default=[])
+    prices = [
+        f"{record.series} {against(record, _rungs_of(record, ladders)['vectorized'])}"
+        for record in cases.in_order(panel)
+    ]
+    if not prices:
+        return None
+    return (
+        f"{PRICES[style]} against vectorized code ({namer.method(panel[0])}): {', '.join(prices)}."
+    )
 
 
 def composed_steps_findings(run: Run) -> list[str]:

@@ -14,7 +14,7 @@ BEST_STYLES = ("tuned", "user", "peer")
 
 
 def _peers(run: Run) -> list[Record]:
-    return [record for record in cases.outside_studies(run.records) if record.style == "peer"]
+    return [record for record in cases.outside_studies(run.records) if record.is_peer]
 
 
 def peer_findings(run: Run) -> list[str]:
@@ -39,7 +39,7 @@ def _telling_fields(run: Run) -> list[list[Record]]:
         if r.seconds and r.digits is not None and (r.suite == "race" or r.style in BEST_STYLES)
     ]
     groups = cases.grouped(cases.by_method(scored), lambda r: (r.group, r.host)).values()
-    fields = [group for group in groups if any(record.style == "peer" for record in group)]
+    fields = [group for group in groups if any(record.is_peer for record in group)]
     fields = [field for field in fields if len(field) > 2] or fields  # a pair is only a ratio
 
     def wrong(field: list[Record]) -> int:

@@ -88,7 +88,7 @@ def race_findings(run: Run) -> list[str]:
     wins = [
         (race.ours, race.rival, race.speed_up.value)
         for race in found
-        if race.rival and race.rival.style == "peer" and race.speed_up and race.speed_up.low > 1
+        if race.rival and race.rival.is_peer and race.speed_up and race.speed_up.low > 1
     ]
     examples = {}  # the first of each method, not the most flattering
     for ours, rival, ratio in reversed(wins):

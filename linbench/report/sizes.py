@@ -30,7 +30,7 @@ def contenders(records: list[Record]) -> list[Record]:
 def podiums(records: list[Record]) -> list[list[Podium]]:
     """For each method, dtype and host, a podium a size, smallest first."""
     panels = cases.grouped(
-        cases.by_method(contenders(records)), lambda r: (r.method, r.dtype, r.host)
+        cases.by_method(contenders(records)), lambda r: (cases.method_name(r), r.dtype, r.host)
     )
     return [
         sorted(map(Podium.of, comparable(panel)), key=lambda podium: cases.size(podium.best))

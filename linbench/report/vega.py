@@ -8,15 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from linbench.report.model import Spec
+from linbench.solvers.registry import BUILT_IN
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BACKEND_COLOURS = {
-    "numpy": "#0072B2",
-    "torch": "#D55E00",
-    "jax": "#009E73",
-    "mxnet": "#CC79A7",
-    "numba": "#E69F00",
-}
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00")
+BACKEND_COLOURS = dict(zip(BUILT_IN, PALETTE, strict=False))
 OTHER_COLOUR = "#6B7280"  # peers and users' solvers
 INK = "#1F2933"
 SHAPES = ("circle", "triangle-up", "square", "diamond", "cross")

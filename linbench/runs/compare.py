@@ -33,7 +33,7 @@ class Change:
     @property
     def alarm(self) -> bool:
         """A peer that gets slower or wrong is a finding, not a regression."""
-        return self.outcome in ALARMS and self.case.style != "peer"
+        return self.outcome in ALARMS and not self.case.is_peer
 
 
 @dataclass(frozen=True)

@@ -58,3 +58,7 @@ class Info:
 class Run:
     info: Info
     records: list[Record]  # cases.jsonl
+
+    @property
+    def has_problems(self) -> bool:
+        return any(record.is_problem for record in self.records)

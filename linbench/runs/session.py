@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from operator import itemgetter
 from pathlib import Path
@@ -42,7 +41,7 @@ def new_info(settings: Settings, command: str, groups: Sequence[Group], hosts: i
         linbench=__version__,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
-        settings=asdict(settings),
+        settings=settings.to_json(),
         planned=hosts * sum(len(group.contenders) for group in groups),
         complete=False,
         data=_hashes(groups, settings.solvers),

@@ -5,19 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from linbench.solvers.methods import SGD
-    from linbench.solvers.runners import Runner, Training
+from linbench.arrays import Array, Host
+from linbench.models.functions import Functions
+from linbench.models.objective import Objective
+from linbench.solvers.methods import SGD
 
-# A framework's array. It supports + - * / ** @, indexing, abs, len and float, and
-# .shape, .T, .sum(axis), .reshape(*shape) and .swapaxes(a, b), all as NumPy does.
-Array: TypeAlias = Any
-Host: TypeAlias = NDArray[Any]
 # A function of arrays that uses only the operations above, so any backend can run or compile it.
 Kernel: TypeAlias = Callable[..., Any]
 Result = TypeVar("Result")
@@ -36,6 +32,8 @@ class Backend(ABC):
     The abstract methods are enough for `loop`, `vectorized` and a generic `tuned`.
     """
 
+    #: What classifiers and networks need. Without them, a backend fits only least squares.
+    functions: Functions | None = None
     #: Size of the block of rows that a pass over the data handles at a time.
     tile_bytes = 1 << 22
     #: Arithmetic that takes as long as issuing the calls of one SGD step. `tuned` composes
@@ -78,6 +76,11 @@ class Backend(ABC):
     def qr(self, matrix: Array) -> tuple[Array, Array]:
         """The reduced QR factors of a tall matrix."""
 
+    def why_unsupported(self, objective: Objective) -> str | None:
+        if self.functions is None and not objective.is_least_squares:
+            return f"{type(self).__name__} has no `functions`, so it fits only least squares"
+        return None
+
     def settings(self) -> AbstractContextManager[Any]:
         """The framework settings that a fit needs, undone on exit."""
         return nullcontext()
@@ -105,8 +108,8 @@ class Backend(ABC):
         """The framework's fastest equivalent of a kernel."""
         return kernel
 
-    def runner(self, style: str, training: Training) -> Runner | None:
-        """The framework's own SGD runner for a style; None selects the shared one."""
+    def runner(self, style: str, training: Any) -> Any:
+        """The framework's own `Runner` of a `Training` in a style; None selects the shared one."""
         return None
 
     def row_major(self, matrix: Array) -> Array:

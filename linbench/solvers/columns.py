@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Array, Backend, Host
+from linbench.arrays import Array, Host
+from linbench.solvers.backend import Backend
 from linbench.solvers.inputs import require_finite_problem
+from linbench.solvers.problem import Problem, with_weights
 
 # Mean squares between which no product that the solvers form can underflow or overflow.
 SAFE_MEAN_SQUARES = {4: (1e-18, 1e26), 8: (1e-100, 1e100)}
@@ -21,24 +23,34 @@ Pass = Callable[[Array, Array, Array | None, Array], list[Host]]
 
 @dataclass
 class Columns:
-    """Sums over the rows. Every vector has an entry for each feature, then one for the target."""
+    """Weighted sums over the rows. Each vector has an entry for each feature, then each target."""
 
     rows: int
+    mass: float  # the sum of the rows' weights
     means: Host  # zero without an intercept
     drift: Host  # the means less the shift that the pass subtracted
     shifted_squares: Host  # rounding errors are in proportion to these
     centred_squares: Host
     squares: Host
     products: Host  # of the shifted features with each other, if the pass formed them
-    cross: Host  # of the centred features with the centred target
+    cross: Host  # of the centred targets with the centred features
+
+    @property
+    def features(self) -> slice:
+        return slice(self.cross.shape[1])
+
+    @property
+    def targets(self) -> slice:
+        return slice(self.cross.shape[1], None)
 
 
 @dataclass
-class Table:
+class MeasuredData:
     """Data whose columns are of safe magnitude: the user's, divided by `units`."""
 
     X: Array
-    y: Array
+    y: Array  # a vector; or else the targets, then a column of weights
+    weighted: bool  # whether those differ
     columns: Columns
     units: Host  # powers of two, so the division is exact
     sample: Host  # a few rows of X and y, each column sorted
@@ -48,78 +60,117 @@ class Table:
         repeats = self.sample[1:] == self.sample[:-1]
         if not repeats.any():
             return 0.0
-        if self.sample.dtype == "float64":  # it adds short values, such as counts, exactly
+        if self.sample.dtype == "float64" and not self.weighted:  # it adds short values exactly
             mantissas = np.frexp(self.sample)[0] * 2**16
             repeats = repeats[:, (mantissas != np.rint(mantissas)).any(axis=0)]
         return float(repeats.mean(axis=0).max(initial=0))
 
+    def of_target(self, ops: Backend, index: int) -> MeasuredData:
+        """The same table with one of its targets."""
+        columns, (targets, features) = self.columns, self.columns.cross.shape
+        if targets == 1:
+            return self
+        kept = np.append(np.arange(features), features + index)
+        vectors = "means", "drift", "shifted_squares", "centred_squares", "squares"
+        changes = {name: getattr(columns, name)[kept] for name in vectors}
+        columns = replace(columns, cross=columns.cross[index : index + 1], **changes)
+        y = self.y[:, index]
+        y = with_weights(ops, y, self.y[:, targets]) if self.weighted else y
+        return MeasuredData(
+            self.X, y, self.weighted, columns, self.units[kept], self.sample[:, kept]
+        )
+
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
-    Z = shifted(X, shift)
-    return (y * 0 + 1) @ (Z * Z), *linear_sums(Z, y - y_shift)
+    Z, targets, roots = weighted_rows(shifted(X, shift), y, y_shift)
+    return (roots * 0 + 1) @ (Z * Z), *linear_sums(Z, targets, roots)
 
 
 def shifted(X: Array, shift: Array | None) -> Array:
     return X if shift is None else X - shift
 
 
-def linear_sums(Z: Array, target: Array) -> tuple[Array, Array, Array, Array]:
-    ones = target * 0 + 1  # a product sums columns faster than .sum(0) does
-    return target @ Z, ones @ Z, target @ target, target.sum()
+def weighted_rows(Z: Array, y: Array, y_shift: Array) -> tuple[Array, Array, Array]:
+    """The features and the shifted targets, each row times the root of its weight; the roots."""
+    if len(y.shape) == 1:
+        return Z, y - y_shift, y * 0 + 1
+    count = y.shape[1] - 1
+    roots = y[:, count:] ** 0.5
+    return Z * roots, (y[:, :count] - y_shift) * roots, roots.reshape(-1)
 
 
-def measure(ops: Backend, X: Array, y: Array, intercept: bool, summed: Pass | None = None) -> Table:
+def linear_sums(Z: Array, targets: Array, roots: Array) -> tuple[Array, Array, Array, Array]:
+    if len(targets.shape) == 1:  # a product sums columns faster than .sum(0) does
+        return targets @ Z, roots @ Z, targets @ targets, targets.sum()
+    return targets.T @ Z, roots @ Z, (roots * 0 + 1) @ (targets * targets), roots @ targets
+
+
+def measure(
+    ops: Backend, problem: Problem, intercept: bool, summed: Pass | None = None
+) -> MeasuredData:
     """Make one pass, which also validates the data; a second only if its units are extreme."""
     run: Pass = summed or (lambda *data: ops.sum_tiles(column_sums, *data))
-    sample = _sorted_sample(ops, X, y)
-    columns = summarize(ops, X, y, run, _typical_row(sample) if intercept else None)
-    units = np.ones(len(columns.means))
-    least, most = (bound * len(X) for bound in SAFE_MEAN_SQUARES[ops.dtype.itemsize])
-    if not (columns.squares.min() > least and columns.squares.max() < most):
-        if not np.isfinite(columns.squares).all():
-            require_finite_problem(ops, X, y)
-        for index in np.flatnonzero(~((columns.squares > least) & (columns.squares < most))):
-            largest = np.abs(ops.numpy(y if index == X.shape[1] else X[:, int(index)])).max()
-            if largest > 0:
-                limits = np.finfo(ops.dtype)
-                exponent = np.clip(np.frexp(largest)[1], limits.minexp + 2, limits.maxexp - 3)
-                units[index] = 2.0 ** int(exponent)
-        if (units != 1).any():
-            X, y = X / ops.floats(units[:-1]), y / ops.floats(units[-1:])
-            sample = _sorted_sample(ops, X, y)
-            columns = summarize(ops, X, y, run, _typical_row(sample) if intercept else None)
-    return Table(X, y, columns, units, sample)
+    X, y, weighted = problem.X, problem.y, problem.weights is not None
+    mass = len(X) if problem.weights is None else float(problem.weights.sum(dtype=float))
+    units = np.ones(X.shape[1] + problem.outputs)
+
+    def table_of(X: Array, y: Array) -> MeasuredData:
+        sample = _sorted_sample(ops, X, y)
+        if weighted or problem.outputs > 1:
+            y = with_weights(
+                ops, y, None if problem.weights is None else ops.array(problem.weights)
+            )
+        shift = _typical_row(sample, X.shape[1]) if intercept else None
+        return MeasuredData(X, y, weighted, summarize(ops, X, y, mass, run, shift), units, sample)
+
+    table = table_of(X, y)
+    squares, features = table.columns.squares, X.shape[1]
+    least, most = (bound * mass for bound in SAFE_MEAN_SQUARES[ops.dtype.itemsize])
+    if squares.min() > least and squares.max() < most:
+        return table
+    if not np.isfinite(squares).all():
+        require_finite_problem(ops, X, y)
+    for index in np.flatnonzero(~((squares > least) & (squares < most))).tolist():
+        column = X[:, index] if index < features else y.reshape(len(y), -1)[:, index - features]
+        if (largest := np.abs(ops.numpy(column)).max()) > 0:
+            limits = np.finfo(ops.dtype)
+            exponent = np.clip(np.frexp(largest)[1], limits.minexp + 2, limits.maxexp - 3)
+            units[index] = 2.0 ** int(exponent)
+    if (units == 1).all():
+        return table
+    return table_of(X / ops.floats(units[:features]), y / ops.floats(units[features:]))
 
 
-def summarize(ops: Backend, X: Array, y: Array, run: Pass, shift: Host | None) -> Columns:
+def summarize(
+    ops: Backend, X: Array, y: Array, mass: float, run: Pass, shift: Host | None
+) -> Columns:
     """Sum the data less `shift`, then centre the sums. No shift means no intercept."""
-    centre = shift is not None
-    shift = np.zeros(X.shape[1] + 1, ops.dtype) if shift is None else shift
-    feature_shift = ops.array(shift[:-1]) if shift[:-1].any() else None
-    products, cross, sums, target_square, target_sum = run(
-        X, y, feature_shift, ops.array(shift[-1:])
+    centre, count = shift is not None, X.shape[1]
+    if shift is None:
+        shift = np.zeros(count + (1 if len(y.shape) == 1 else y.shape[1] - 1), ops.dtype)
+    feature_shift = ops.array(shift[:count]) if shift[:count].any() else None
+    products, cross, sums, target_squares, target_sums = run(
+        X, y, feature_shift, ops.array(shift[count:])
     )
-    rows = len(X)
     squares = np.empty(len(shift))
-    squares[:-1] = products.diagonal() if products.ndim == 2 else products
-    squares[-1] = target_square.item()
+    squares[:count] = products.diagonal() if products.ndim == 2 else products
+    squares[count:] = target_squares
     drift = np.zeros(len(shift))
     if centre:
-        drift[:-1], drift[-1] = sums, target_sum.item()
-        drift /= rows
+        drift[:count], drift[count:] = sums, target_sums
+        drift /= mass
     means = shift + drift
-    centred = np.maximum(squares - rows * drift * drift, 0)
-    cross -= rows * drift[-1] * drift[:-1]
-    return Columns(
-        rows, means, drift, squares, centred, centred + rows * means * means, products, cross
-    )
+    centred = np.maximum(squares - mass * drift * drift, 0)
+    cross = cross - (mass * drift[count:, None]) * drift[:count]
+    uncentred = centred + mass * means * means
+    return Columns(len(X), mass, means, drift, squares, centred, uncentred, products, cross)
 
 
 def standardized(ops: Backend, X: Array, columns: Columns, scales: Host) -> Array:
     """(X - means) / scales. The mean is subtracted in two parts, as one float may not hold it."""
-    shift = (columns.means - columns.drift)[:-1].astype(ops.dtype)
-    leading = columns.means[:-1].astype(ops.dtype)
-    remainder = (shift.astype(float) - leading) + columns.drift[:-1]
+    means, drift = columns.means[columns.features], columns.drift[columns.features]
+    shift, leading = (means - drift).astype(ops.dtype), means.astype(ops.dtype)
+    remainder = (shift.astype(float) - leading) + drift
     return ops.map_rows(shift_and_scale, X, *map(ops.floats, (leading, remainder, 1 / scales)))
 
 
@@ -132,15 +183,16 @@ def shift_and_scale(X: Array, leading: Array, remainder: Array, factors: Array) 
 
 def _sorted_sample(ops: Backend, X: Array, y: Array) -> Host:
     step = max(1, len(X) // SAMPLE_ROWS) | 1
-    sample = np.concatenate([ops.numpy(X[::step]), ops.numpy(y[::step])[:, None]], axis=1)
+    rows = ops.numpy(X[::step])
+    sample = np.concatenate([rows, ops.numpy(y[::step]).reshape(len(rows), -1)], axis=1)
     sample.sort(axis=0)
     return sample
 
 
-def _typical_row(sample: Host) -> Host:
+def _typical_row(sample: Host, features: int) -> Host:
     """Medians of a few rows. Subtracting them first keeps a large offset from drowning the sums."""
     medians: Host = sample[len(sample) // 2].copy()
     edge = len(sample) // 16
-    if (2 * np.abs(medians) <= sample[-1 - edge] - sample[edge])[:-1].all():
-        medians[:-1] = 0  # nearly centred already, so the pass can skip the subtraction
+    if (2 * np.abs(medians) <= sample[-1 - edge] - sample[edge])[:features].all():
+        medians[:features] = 0  # nearly centred already, so the pass can skip the subtraction
     return medians

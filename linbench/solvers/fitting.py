@@ -6,40 +6,48 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers import closed_form, sgd
-from linbench.solvers.backend import Array, Backend
-from linbench.solvers.inputs import as_problem
+from linbench.models.objective import Objective
+from linbench.solvers.backend import Backend, Unavailable
+from linbench.solvers.closed_form.solve import solve as solve_closed_form
 from linbench.solvers.methods import SGD, ClosedForm, Method
+from linbench.solvers.problem import Problem, place
 from linbench.solvers.registry import registration
 from linbench.solvers.result import Fit
+from linbench.solvers.sgd.solve import solve as solve_by_sgd
 
 
-def check_request(method: Any, backend: str, style: str) -> None:
+def choose_method(method: Any, objective: Objective) -> Method:
+    """By default the closed form, where there is one."""
+    if method is None:
+        return ClosedForm() if objective.is_least_squares else SGD()
     if not isinstance(method, ClosedForm | SGD):
         raise ValueError(f"method must be linbench.ClosedForm() or linbench.SGD(), not {method!r}")
+    if isinstance(method, ClosedForm) and not objective.is_least_squares:
+        raise ValueError("only a linear model with the squared loss has a closed form; use SGD")
+    return method
+
+
+def require_style(backend: str, method: Method, style: str) -> None:
     if style not in (styles := registration(backend).styles_for(method.name)):
         raise ValueError(
             f"{backend} has no style {style!r} for {method.name}; choose from {', '.join(styles)}"
         )
 
 
-def fit_on(ops: Backend, X: Any, y: Any, method: Method, style: str, intercept: bool) -> Fit:
+def fit_on(
+    ops: Backend, X: Any, y: Any, weights: Any, objective: Objective, method: Method, style: str
+) -> Fit:
     """Validate a caller's data, move it to the device and fit."""
     with ops.settings():
-        return solve(ops, *as_problem(X, y, ops.dtype, ops), method, style, intercept)
+        return solve(ops, place(ops, X, y, weights, objective), objective, method, style)
 
 
-def solve(ops: Backend, X: Array, y: Array, method: Method, style: str, intercept: bool) -> Fit:
+def solve(ops: Backend, problem: Problem, objective: Objective, method: Method, style: str) -> Fit:
     """Fit data that is on the device. Call it under `ops.settings()`."""
+    method = choose_method(method, objective)
+    if reason := ops.why_unsupported(objective):
+        raise Unavailable(reason)
     with np.errstate(all="ignore"):  # the solvers look for non-finite values themselves
         if isinstance(method, SGD):
-            return sgd.solve(ops, X, y, method, intercept, style)
-        return closed_form.solve(ops, X, y, intercept, style)
-
-
-def add_vectors(ops: Backend, a: Array, b: Array, style: str) -> list[Array]:
-    """The textbook's first experiment: the sum, in pieces, finished."""
-    pieces = [a[i] + b[i] for i in range(len(a))] if style == "loop" else [a + b]
-    for piece in pieces:
-        ops.wait(piece)
-    return pieces
+            return solve_by_sgd(ops, problem, objective, method, style)
+        return solve_closed_form(ops, problem, objective, style)

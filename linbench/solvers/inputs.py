@@ -1,4 +1,4 @@
-"""Turn what a caller passes into a float matrix and vector, or say what is wrong with it."""
+"""Turn what a caller passes into float arrays, or say what is wrong with it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Array, Backend, Host
+from linbench.arrays import Array, Host
+from linbench.solvers.backend import Backend
 
 NUMBERS = (Real, Decimal, np.bool_, type(None))  # None becomes NaN, which is reported by its row
 # The share of a column's range that converting its whole numbers may round away, by item size.
@@ -35,8 +36,8 @@ def as_problem(
     X, y = _as_matrix(placed(X, "X")), placed(y, "y")
     if len(y.shape) == 2 and y.shape[1] == 1:
         y = y.reshape(-1)
-    if len(y.shape) != 1:
-        raise ValueError(f"y must be one column of values, but has shape {tuple(y.shape)}")
+    if len(y.shape) not in (1, 2) or 0 in y.shape[1:]:
+        raise ValueError(f"y must have a column for each target, but has shape {tuple(y.shape)}")
     if len(X) != len(y):
         raise ValueError(f"X has {len(X)} rows but y has {len(y)}; their lengths must match")
     if len(X) == 0:

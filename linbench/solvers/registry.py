@@ -28,6 +28,8 @@ class Registration:
     python: str | None = None  # the Python version of that environment
     remedy: str = ""
     least_version: str = ""  # of the framework
+    networks: bool = True  # whether the default run should ask it for one
+    rounds_settings: bool = False  # whether its own optimizers take the rate as a float32
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
@@ -40,12 +42,12 @@ def _extra(name: str) -> str:
 
 BUILT_IN = {
     "numpy": Registration(
-        "linbench.backends.numpy_backend:NumPyBackend",
+        "linbench.backends.numpy.arrays:NumPyBackend",
         ("numpy", "scipy", "threadpoolctl"),
         loop_budget=600_000,
     ),
     "torch": Registration(
-        "linbench.backends.torch_backend:TorchBackend",
+        "linbench.backends.torch.arrays:TorchBackend",
         ("torch",),
         STYLES,
         ("cpu", "cuda"),
@@ -54,7 +56,7 @@ BUILT_IN = {
         least_version="2.9",
     ),
     "jax": Registration(
-        "linbench.backends.jax_backend:JaxBackend",
+        "linbench.backends.jax.arrays:JaxBackend",
         ("jax", "jaxlib", "optax"),
         STYLES,
         ("cpu", "cuda"),
@@ -64,23 +66,32 @@ BUILT_IN = {
         compiles=True,
     ),
     "mxnet": Registration(
-        "linbench.backends.mxnet_backend:MXNetBackend",
+        "linbench.backends.mxnet.arrays:MXNetBackend",
         ("mxnet",),
         STYLES,
         loop_budget=4_000,
         isolated=("mxnet==1.9.1", "numpy==1.23.5"),
         python="3.11",
         least_version="1.9",
+        rounds_settings=True,
     ),
     "numba": Registration(
-        "linbench.backends.numba_backend:NumbaBackend",
+        "linbench.backends.numba.arrays:NumbaBackend",
         ("numba", "scipy", "threadpoolctl"),
         ("tuned",),
         remedy=_extra("numba"),
         least_version="0.61",
+        networks=False,
         compiles=True,
     ),
 }
+
+
+DEFAULT_BACKEND = next(iter(BUILT_IN))
+
+
+def first_backend_on(device: str) -> str:
+    return next(name for name, entry in BUILT_IN.items() if device in entry.devices)
 
 
 @cache
@@ -90,6 +101,11 @@ def registrations() -> dict[str, Registration]:
 
     added = {point.name: point.load() for point in entry_points(group=ENTRY_POINT_GROUP)}
     return BUILT_IN | {name: entry for name, entry in added.items() if name not in BUILT_IN}
+
+
+def isolated_backends() -> list[str]:
+    """Those with an environment of their own."""
+    return [name for name, entry in registrations().items() if entry.isolated]
 
 
 def registration(name: str) -> Registration:

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Host
+from linbench.arrays import Host
+from linbench.models.functions import HOST_FUNCTIONS
+from linbench.models.losses import LabelLoss
+from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.solvers.inputs import as_features, require_finite
 
 
 class FitWarning(UserWarning):
-    """The fit is usable, but is one of many solutions or stopped short of the optimum."""
+    """The fit is usable, but is one of many solutions, has no optimum, or ignored a setting."""
 
 
 class DivergenceError(ArithmeticError):
@@ -40,28 +43,71 @@ class Deviation:
 class Fit:
     """A fitted model, in the units of the user's data."""
 
-    coef: Host
-    intercept: float
+    layers: list[tuple[Host, Host]]  # weights of outputs by inputs, and biases
+    objective: Objective = LEAST_SQUARES
     status: str = "solved"
-    rank: int | None = None  # closed form only
+    rank: int | None = None  # of the features, from a closed form with no penalty
     epochs: int = 0
-    losses: Host = field(default_factory=lambda: np.empty(0), repr=False)
-    path: Host = field(default_factory=lambda: np.empty((0, 0)), repr=False)
-    techniques: tuple[str, ...] = field(default=(), repr=False)  # such as "refinement"
-    deviation: Deviation = field(default=Deviation(), repr=False)
-    warnings: tuple[str, ...] = field(default=(), repr=False)
-    features: tuple[Any, ...] | None = field(default=None, repr=False)  # names, from a DataFrame
-    encoder: Callable[[Any], Any] | None = field(default=None, repr=False)  # table to features
+    losses: Host = field(default_factory=lambda: np.empty(0))
+    path: Host = field(default_factory=lambda: np.empty((0, 0)))
+    techniques: tuple[str, ...] = ()  # such as "refinement"
+    deviation: Deviation = Deviation()
+    warnings: tuple[str, ...] = ()
+    classes: Host | None = None  # a classifier's sorted labels
+    features: tuple[Any, ...] | None = None  # names, from a DataFrame
+    encoder: Callable[[Any], Any] | None = None  # from a table to its features
+
+    @classmethod
+    def linear(cls, coef: Any, intercept: Any, **facts: Any) -> Fit:
+        return cls([(np.atleast_2d(coef), np.atleast_1d(intercept))], **facts)
+
+    @property
+    def coef(self) -> Host:
+        """Outputs by features; flat for one output."""
+        weight = self._only_layer()[0]
+        return weight[0] if len(weight) == 1 else weight
+
+    @property
+    def intercept(self) -> Any:
+        bias = self._only_layer()[1]
+        return float(bias[0]) if len(bias) == 1 else bias
 
     def predict(self, X: Any) -> Host:
-        """Predictions for rows of features. A table's columns are matched by name."""
+        """Values or labels for rows of features. A table's columns are matched by name."""
+        if self.classes is not None:
+            return np.asarray(self.classes[self.predict_log_proba(X).argmax(axis=1)])
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict_proba(self, X: Any) -> Host:
+        """Rows by `classes`."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    def predict_log_proba(self, X: Any) -> Host:
+        if not isinstance(self.objective.loss, LabelLoss):
+            raise ValueError("only a fit with the logistic or softmax loss has probabilities")
+        return self.objective.loss.log_probabilities(self._outputs(X))
+
+    def __repr__(self) -> str:
+        model = repr(self.objective.model)
+        if len(self.layers) == 1:
+            model = f"coef={self.coef!r}, intercept={self.intercept!r}"
+        return f"Fit({model}, status={self.status!r}, rank={self.rank}, epochs={self.epochs})"
+
+    def _only_layer(self) -> tuple[Host, Host]:
+        if len(self.layers) > 1:
+            raise AttributeError("a network has no coef or intercept; see its layers")
+        return self.layers[0]
+
+    def _outputs(self, X: Any) -> Host:
         X = self.encoder(X) if self.encoder else X
-        rows = as_features(X, np.dtype("float64"))
-        if np.ndim(X) == 1 and len(self.coef) > 1:
+        rows, features = as_features(X, np.dtype("float64")), self.layers[0][0].shape[1]
+        if np.ndim(X) == 1 and features > 1:
             rows = rows.T
-        if rows.shape[1] != len(self.coef):
-            raise ValueError(f"X has {rows.shape[1]} features, but the model has {len(self.coef)}")
-        predictions: Host = rows @ self.coef + self.intercept
-        if not np.isfinite(predictions).all():
+        if rows.shape[1] != features:
+            raise ValueError(f"X has {rows.shape[1]} features, but the model has {features}")
+        with np.errstate(all="ignore"):
+            values = self.objective.model.forward(HOST_FUNCTIONS, list(self.layers), rows)
+        if len(self.layers) > 1 or not np.isfinite(values[-1]).all():  # a hidden layer can mask it
             require_finite(rows, "X")
-        return predictions
+        return np.asarray(values[-1])

@@ -17,6 +17,7 @@ from linbench.harness.cases import Contender, Group
 from linbench.harness.plan import with_rounds
 from linbench.harness.record import VERDICTS, Record
 from linbench.harness.settings import Settings
+from linbench.models.objective import Objective
 from linbench.report.cases import grouped
 from linbench.report.model import Table
 from linbench.report.units import format_digits
@@ -72,7 +73,7 @@ def study_groups(name: str, settings: Settings, data: Dataset | None) -> list[Gr
             trial.method,
             contenders,
             settings.dtype,
-            trial.intercept,
+            Objective(intercept=trial.intercept),
             trial.rounds,
             tags=trial.tags,
         )
@@ -115,6 +116,8 @@ def summarize(
 @lru_cache(maxsize=len(STUDIES))  # some take seconds to plan, and the summary needs them again
 def _trials(name: str, data: Dataset | None) -> list[Trial]:
     if data:
+        if data.y.ndim > 1 or data.classes:
+            raise ValueError("the studies are of linear regression, with one numeric target")
         data = spaced_rows(data, STUDIES[name].most_rows)
         if len(data.y) < FEWEST_ROWS or not (np.ptp(data.y) and np.ptp(data.X, axis=0).any()):
             raise ValueError(

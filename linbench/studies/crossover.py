@@ -11,7 +11,8 @@ from linbench.datasets.builtin import generate
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.preparation import spaced_rows
 from linbench.harness.record import Record
-from linbench.harness.reference_sgd import replay
+from linbench.reference.problem import Problem
+from linbench.reference.replay import replay
 from linbench.report.model import Table
 from linbench.report.ranking import against, time_of
 from linbench.report.units import count, format_seconds, format_shape
@@ -39,7 +40,7 @@ def _fewest_epochs(data: Dataset, standardize: bool) -> tuple[SGD, bool]:
         methods = [
             SGD(rate, BATCH, epochs, standardize=standardize, history=False) for rate in rates
         ]
-        runs = {method: replay(data.X, data.y, method, True).losses for method in methods}
+        runs = {method: replay(Problem(data.X, data.y), method).losses for method in methods}
         reached = [
             replace(method, epochs=int(np.argmax(losses <= goal)) + 1)
             for method, losses in runs.items()

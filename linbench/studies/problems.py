@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
-from linbench.harness.reference_closed_form import LeastSquares
-from linbench.harness.reference_sgd import standardize
-from linbench.solvers.backend import Host
+from linbench.reference.least_squares import LeastSquares
+from linbench.reference.units import standardize
 
 
 def loss(X: Host, y: Host, parameters: Host) -> float:

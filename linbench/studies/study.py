@@ -14,8 +14,9 @@ from linbench.datasets.dataset import Dataset
 from linbench.harness.record import Record
 from linbench.report.model import Table
 from linbench.report.units import format_number
-from linbench.solvers.methods import SGD, Work
+from linbench.solvers.methods import SGD
 from linbench.studies.problems import loss
+from linbench.workers.work import Work
 
 
 @dataclass(frozen=True)

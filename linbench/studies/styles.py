@@ -12,10 +12,11 @@ from linbench.report.cases import grouped
 from linbench.report.model import Table
 from linbench.report.ranking import against
 from linbench.report.units import MISSING, format_interval, format_seconds
-from linbench.solvers.methods import SGD, VectorAdd
+from linbench.solvers.methods import SGD
 from linbench.studies.plots import style_times
 from linbench.studies.study import Outcome, Study, Summary, Trial
 from linbench.studies.sweeps import textbook_rate
+from linbench.workers.work import VectorAdd
 
 BASELINE = "vectorized"
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from linbench.arrays import Array, Host
 from linbench.datasets.frames import read_frame
-from linbench.solvers.backend import Backend, Host
-from linbench.solvers.fitting import add_vectors, fit_on, solve
-from linbench.solvers.inputs import as_problem
-from linbench.solvers.methods import VectorAdd, Work
+from linbench.models.objective import Objective
+from linbench.solvers.backend import Backend
+from linbench.solvers.fitting import fit_on, solve
+from linbench.solvers.problem import Problem, place
 from linbench.solvers.result import Fit
+from linbench.workers.work import VectorAdd, Work
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,9 @@ class Job:
     ops: Backend
     X: Any  # on the host, in the case's layout. Other jobs share it, so it must not be changed
     y: Host
+    weights: Host | None
+    objective: Objective
     method: Work
-    intercept: bool
     name: str
     style: str
     from_host: bool
@@ -33,48 +36,54 @@ class Job:
 @dataclass
 class Call:
     timed: Callable[[], Any]  # returns only when its result exists
-    checked: Callable[[], Fit]  # the result to hold against the reference
+    checked: Callable[[], Fit | Host]  # the fit or the sum to hold against the reference
     transfer_seconds: float | None = None
 
 
 def own_solver(job: Job) -> Call:
     ops, method = job.ops, job.method
-    if job.from_host and not isinstance(method, VectorAdd):
+    if isinstance(method, VectorAdd):
+        return _vector_sum(job)
+    if job.from_host:
 
         def through_api() -> Fit:
-            X = read_frame(job.X, job.y, ops.dtype.name, job.intercept)[0]
-            return fit_on(ops, X, job.y, method, job.style, job.intercept)
+            X = read_frame(job.X, [job.y], ops.dtype.name, job.objective.intercept)[0]
+            return fit_on(ops, X, job.y, job.weights, job.objective, method, job.style)
 
         return Call(through_api, through_api)
 
-    X, y, transfer_seconds = transfer(job)
-    if isinstance(method, VectorAdd):
-        return replace(_vector_sum(job, y), transfer_seconds=transfer_seconds)
+    problem, transfer_seconds = transfer(job)
 
     def on_device() -> Fit:
         with ops.settings():
-            return solve(ops, X, y, method, job.style, job.intercept)
+            return solve(ops, problem, job.objective, method, job.style)
 
     return Call(on_device, on_device, transfer_seconds)
 
 
-def transfer(job: Job) -> tuple[Any, Any, float]:
+def transfer(job: Job) -> tuple[Problem, float]:
     """The job's data on its device, and how long that took."""
     start = time.perf_counter()
     with job.ops.settings():
-        X, y = as_problem(job.X, job.y, job.ops.dtype, job.ops)
-        job.ops.wait(X)
-        job.ops.wait(y)
-    return X, y, time.perf_counter() - start
+        problem = place(job.ops, job.X, job.y, job.weights, job.objective)
+        job.ops.wait(problem.X)
+        job.ops.wait(problem.y)
+    return problem, time.perf_counter() - start
 
 
-def _vector_sum(job: Job, b: Any) -> Call:
-    ops = job.ops
+def _vector_sum(job: Job) -> Call:
+    ops, (problem, transfer_seconds) = job.ops, transfer(job)
     with ops.settings():
-        a = ops.floats(job.X[:, 0])
+        a, b = ops.floats(job.X[:, 0]), problem.y
 
-    def add() -> list[Any]:
+    def add() -> list[Array]:
         with ops.settings():
-            return add_vectors(ops, a, b, job.style)
+            pieces = [a[i] + b[i] for i in range(len(a))] if job.style == "loop" else [a + b]
+            for piece in pieces:
+                ops.wait(piece)
+        return pieces
 
-    return Call(add, lambda: Fit(np.concatenate([ops.numpy(p).ravel() for p in add()]), 0.0))
+    def total() -> Host:
+        return np.concatenate([ops.numpy(piece).ravel() for piece in add()])
+
+    return Call(add, total, transfer_seconds)

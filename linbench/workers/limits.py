@@ -6,7 +6,8 @@ import timeit
 
 import numpy as np
 
-from linbench.solvers.backend import Array, Backend
+from linbench.arrays import Array
+from linbench.solvers.backend import Backend
 from linbench.workers.clock import settle
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from linbench.arrays import Host
+from linbench.models.objective import Objective
 from linbench.solvers.backend import Unavailable
 from linbench.solvers.result import Deviation, DivergenceError, Fit
 
@@ -16,19 +18,30 @@ class WorkerError(RuntimeError):
     """A worker raised, crashed or ran out of time. The message holds its error output."""
 
 
-def encode_fit(fit: Fit) -> dict[str, Any]:
-    return {
-        name: value.tolist() if hasattr(value, "tolist") else value
-        for name, value in asdict(fit).items()
+def encode_result(result: Fit | Host) -> dict[str, Any]:
+    if not isinstance(result, Fit):
+        return {"sum": result.tolist()}
+    return vars(result) | {
+        "layers": [[weight.tolist(), bias.tolist()] for weight, bias in result.layers],
+        "objective": result.objective.to_json(),
+        "losses": result.losses.tolist(),
+        "path": result.path.tolist(),
+        "deviation": asdict(result.deviation),
+        "classes": None if result.classes is None else result.classes.tolist(),
     }
 
 
 def decode_fit(message: dict[str, Any], dtype: str = "float64") -> Fit:
     fit = Fit(**message)
-    fit.coef, fit.losses = np.array(fit.coef, dtype), np.array(fit.losses, float)
+    fit.layers = [(np.array(weight, dtype), np.array(bias)) for weight, bias in fit.layers]
+    fit.objective, fit.losses = (
+        Objective.from_json(message["objective"]),
+        np.array(fit.losses, float),
+    )
     fit.path = np.array(fit.path, dtype) if len(fit.path) else np.empty((0, 0))
     fit.techniques, fit.warnings = tuple(fit.techniques), tuple(fit.warnings)
     fit.deviation = Deviation(**message["deviation"])
+    fit.classes = None if fit.classes is None else np.array(fit.classes)
     return fit
 
 

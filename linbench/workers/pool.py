@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from linbench.solvers.backend import Host, Unavailable
+from linbench.arrays import Host
+from linbench.solvers.backend import Unavailable
 from linbench.solvers.registry import require_device
 from linbench.workers import janitor
 from linbench.workers.environments import Environment, interpreter_for
@@ -129,13 +130,15 @@ class Pool:
         self.workers[(*place, private)] = worker
         return worker
 
-    def share(self, X: Host, y: Host) -> Path:
+    def share(self, X: Host, y: Host, weights: Host | None = None) -> Path:
         """Write data for workers to map. `unshare` deletes it."""
         folder = self.scratch / uuid.uuid4().hex
         try:
             folder.mkdir()
             np.save(folder / "X.npy", X)
             np.save(folder / "y.npy", y)
+            if weights is not None:
+                np.save(folder / "weights.npy", weights)
         except OSError as error:  # NumPy reports a full disk only as a short write
             free = shutil.disk_usage(self.scratch.parent).free
             shutil.rmtree(folder, ignore_errors=True)

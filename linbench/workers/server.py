@@ -7,20 +7,23 @@ import os
 import platform
 import sys
 import time
+import warnings
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from linbench.models.objective import Objective
+from linbench.solvers.backend import Unavailable
 from linbench.solvers.fitting import fit_on
-from linbench.solvers.methods import VectorAdd, from_json
 from linbench.solvers.registry import open_backend, registration
 from linbench.solvers.threads import usable_cores
 from linbench.workers import clock
 from linbench.workers.jobs import Call, Job
 from linbench.workers.limits import measure_limits
-from linbench.workers.messages import encode_error, encode_fit
+from linbench.workers.messages import encode_error, encode_result
+from linbench.workers.work import VectorAdd, from_json
 
 
 def serve() -> None:
@@ -28,6 +31,7 @@ def serve() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    warnings.simplefilter("ignore")  # a peer's complaints about hard data show in its digits
     server = Server()
     for line in requests:
         request = json.loads(line)
@@ -46,7 +50,7 @@ class Server:
     def __init__(self) -> None:
         self.calls: dict[str, Call] = {}
         self.quick: set[str] = set()
-        self.loaded: dict[tuple[str, str], tuple[Any, Any]] = {}
+        self.loaded: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
 
     def open(self, backend: str, device: str) -> dict[str, Any]:
         self.backend, self.device = backend, device
@@ -68,28 +72,37 @@ class Server:
             **ops.describe(),
         }
 
-    def fit(
-        self, data: str, dtype: str, method: Any, style: str, intercept: bool
-    ) -> dict[str, Any]:
+    def fit(self, data: str, dtype: str, objective: Any, method: Any, style: str) -> dict[str, Any]:
         ops, work = open_backend(self.backend, self.device, dtype), from_json(method)
         assert not isinstance(work, VectorAdd)
-        X, y = _map(data)
-        return encode_fit(fit_on(ops, X, y, work, style, intercept))
+        return encode_result(fit_on(ops, *_map(data), Objective.from_json(objective), work, style))
 
     def check(
-        self, key: str, caller: str, data: str, layout: str, dtype: str, method: Any, **job: Any
+        self,
+        key: str,
+        caller: str,
+        data: str,
+        layout: str,
+        dtype: str,
+        objective: Any,
+        method: Any,
+        **job: Any,
     ) -> dict[str, Any]:
         """Set a case up and make its first call. `caller` names a function from Job to Call."""
         ops = open_backend(self.backend, self.device, dtype)
         module, _, function = caller.partition(":")
-        X, y = self._load(data, layout)
-        call = getattr(import_module(module), function)(Job(ops, X, y, from_json(method), **job))
+        work = Objective.from_json(objective), from_json(method)
+        try:
+            prepare = getattr(import_module(module), function)
+            call = prepare(Job(ops, *self._load(data, layout), *work, **job))
+        except ImportError as error:
+            raise Unavailable(f"{job['name']} needs {error.name}; install it with pip") from error
         start = time.perf_counter()
-        fit = call.checked()
+        result = call.checked()
         seconds = time.perf_counter() - start
         self.calls[key] = call
         return {
-            "fit": encode_fit(fit),
+            "result": encode_result(result),
             "first_seconds": seconds,
             "transfer_seconds": call.transfer_seconds,
         }
@@ -122,19 +135,25 @@ class Server:
     def limits(self, dtype: str) -> dict[str, float]:
         return measure_limits(open_backend(self.backend, self.device, dtype))
 
-    def _load(self, folder: str, layout: str) -> tuple[Any, Any]:
+    def _load(self, folder: str, layout: str) -> tuple[Any, Any, Any]:
         if (folder, layout) not in self.loaded:
-            X, y = _map(folder)
+            X, y, weights = _map(folder)
             # Copied, so that what is timed reads ordinary memory as a caller's arrays are.
             X = np.array(X, order="C" if layout == "C" else "F")
             if layout == "frame":
                 X = import_module("pandas").DataFrame(X, copy=False)
-            self.loaded[folder, layout] = X, np.array(y)
+            self.loaded[folder, layout] = (
+                X,
+                np.array(y),
+                None if weights is None else np.array(weights),
+            )
         return self.loaded[folder, layout]
 
 
-def _map(folder: str) -> list[Any]:
-    return [np.load(Path(folder, name), mmap_mode="r") for name in ("X.npy", "y.npy")]
+def _map(folder: str) -> tuple[Any, Any, Any]:
+    files = [Path(folder, name) for name in ("X.npy", "y.npy", "weights.npy")]
+    X, y, weights = (np.load(file, mmap_mode="r") if file.exists() else None for file in files)
+    return X, y, weights
 
 
 def _thread_pools() -> list[dict[str, Any]]:

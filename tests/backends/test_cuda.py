@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 
 import linbench
 from linbench import SGD, ClosedForm
-from linbench.harness.reference_sgd import replay
+from linbench.models.objective import Objective
+from linbench.reference.problem import Problem
+from linbench.reference.replay import replay
 from linbench.solvers.fitting import fit_on
 from linbench.solvers.registry import open_backend
 
@@ -36,10 +38,10 @@ def test_cuda_tile_and_step_settings_work_on_the_cpu(require, name, dtype, toler
     ops.tile_bytes, ops.step_flops = ops.cuda_tile_bytes, ops.cuda_step_flops
     ops.tile_rows = lambda columns: ops.tile_bytes // (8 * columns)
     X, y = planted(20_011, 40)
-    fit = fit_on(ops, X, y, DESCENT, "tuned", True)
+    fit = fit_on(ops, X, y, None, Objective(), DESCENT, "tuned")
     assert fit.techniques == ("composed steps",)
-    assert_allclose(fit.coef, replay(X, y, DESCENT, True).parameters[:-1], atol=tolerance)
-    fit = fit_on(ops, X, y, ClosedForm(), "tuned", True)
+    assert_allclose(fit.coef, replay(Problem(X, y), DESCENT).parameters[:-1], atol=tolerance)
+    fit = fit_on(ops, X, y, None, Objective(), ClosedForm(), "tuned")
     assert_allclose(fit.coef, least_squares(X, y), atol=tolerance)
 
 
@@ -68,7 +70,7 @@ def test_tf32_is_off_even_if_the_caller_turned_it_on(require, monkeypatch, name,
         with jax.default_matmul_precision("tensorfloat32"):
             fit = linbench.fit(X, y, method, **options)
     expected = (
-        replay(X, y, method, True).parameters[:-1] if method is DESCENT else least_squares(X, y)
+        replay(Problem(X, y), method).parameters[:-1] if method is DESCENT else least_squares(X, y)
     )
     # TF32 keeps 10 bits, and would err by 1e-4 or more.
     assert np.linalg.norm(fit.coef - expected) < 5e-6 * np.linalg.norm(expected)

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 import linbench
-from linbench.harness.reference_sgd import replay
+from linbench.models.objective import Objective
+from linbench.reference.problem import Problem
+from linbench.reference.replay import replay
 
 
 @pytest.mark.parametrize("rows", [1000, 1024, 1025, 65_537, 300_001])
 def test_compiled_orders_are_numpys(rows, require):
     require("numba")
-    from linbench.backends.numba_backend import NumbaBackend, matches_numpy
+    from linbench.backends.numba.arrays import NumbaBackend, matches_numpy
 
     method = linbench.SGD(epochs=3, seed=rows)
     orders = list(NumbaBackend("cpu", "float64").orders(method, rows))
@@ -27,17 +29,17 @@ def test_batches_of_one_row_match_the_replay(batch_size, intercept, require):
     X = np.random.default_rng(0).normal(size=(1500, 5))
     method = linbench.SGD(0.01, batch_size, 2)
     fit = linbench.fit(X[:, 1:], X[:, 0], method, backend="numba", intercept=intercept)
-    expected = replay(X[:, 1:], X[:, 0], method, intercept).parameters
+    expected = replay(Problem(X[:, 1:], X[:, 0], Objective(intercept=intercept)), method).parameters
     assert [*fit.coef, fit.intercept] == pytest.approx(expected, abs=1e-14)
 
 
 def test_a_changed_rule_is_compiled_anew(require, tmp_path):
     require("numba")
-    from linbench.backends import numba_steps
+    from linbench import backends
 
     shutil.copytree(Path(linbench.__file__).parent, tmp_path / "linbench")
     shutil.copytree(
-        Path(numba_steps.__file__).parent, tmp_path / "linbench/backends", dirs_exist_ok=True
+        Path(backends.__file__).parent, tmp_path / "linbench/backends", dirs_exist_ok=True
     )
     script = (
         "import linbench as l; method = l.SGD(0.25, 1, 2, standardize=False, optimizer='momentum');"
@@ -48,6 +50,11 @@ def test_a_changed_rule_is_compiled_anew(require, tmp_path):
         return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
 
     assert coefficient() == pytest.approx(0.6625)
-    rules = tmp_path / "linbench/solvers/rules.py"
-    rules.write_text(rules.read_text().replace("* first + gradient", "* first + 2 * gradient"))
+    rules = tmp_path / "linbench/solvers/sgd/rules.py"
+    rules.write_text(
+        rules.read_text().replace(
+            "first = recipe.momentum * first + gradient",
+            "first = recipe.momentum * first + 2 * gradient",
+        )
+    )
     assert coefficient() == pytest.approx(1.2)

@@ -71,6 +71,7 @@ FORMS = {
     "total and source": CLEAN + "Total,29,13130.5\nAverage,9.7,4376.8\n\nSource: a survey\n",
     "padded after a quote": re.sub(r"[^,\n]+", r'"\g<0>" ', CLEAN),
     "spaces and tabs": CLEAN.replace(",", " \t ", 4).replace(",", "\t"),
+    "tabs only in the header": CLEAN.replace(",", "\t", 2).replace(",", " "),
     "np.savetxt": "# " + CLEAN.replace(",", " "),
     "write.table with commas": '"area","age","price"\n'
     + "".join(f'"{n * n}",{row}\n' for n, row in enumerate(CLEAN.split()[1:])),

@@ -112,6 +112,7 @@ def test_a_value_is_never_offered_as_a_name():
         "#\n1.5 7 Ann\n2 8.5 Bo\n4 9 Cy\n",
         '1.5  7\t"car a"\n2  8.5\t"car b"\n4  9\t"car c"\n',
         "1.5,7,Ann\n2,8.5,Bo\n4,9,Cy",
+        "1.5,7,Ann\n2,8.5,\n4,9,\n",
         "?,6\n1.5,7\n2,8.5\n4,9\n",
     ],
 )
@@ -125,6 +126,24 @@ def test_the_column_numbers_that_pandas_writes_are_names(tmp_path):
     (tmp_path / "a.csv").write_text(",0,1,2\n0,1.5,3,7\n1,2,1,8.5\n")
     data = read_file(tmp_path / "a.csv", "2")
     assert (data.features, data.y.tolist()) == (("0", "1"), [7, 8.5])
+
+
+@pytest.mark.parametrize(
+    ("header", "target", "by_position"),
+    [("k,2020,2019", "2019", "3"), ("k,400,450", "450", None), (",0,1", "1", "3")],
+)
+def test_whole_numbers_can_be_names(tmp_path, header, target, by_position):
+    (tmp_path / "a.csv").write_text(f"{header}\nAnn,1.5,3.1\nBo,2.5,4.9\nCy,3.5,7.1\n")
+    assert read_file(tmp_path / "a.csv", target).y.tolist() == [3.1, 4.9, 7.1]
+    if by_position:
+        with pytest.raises(ValueError, match="could hold names or data"):
+            read_file(tmp_path / "a.csv", f"column {by_position}")
+
+
+def test_numbers_among_mostly_dashes_are_no_category(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n" + "-,1\n" * 5 + "10,2\n20,3\n30,4\n")
+    with pytest.raises(ValueError, match="row 2, column 'x': '-' is not a number"):
+        read_file(tmp_path / "a.csv", "y")
 
 
 def zipped(data, path):

@@ -79,6 +79,14 @@ def test_a_categorical_of_whole_numbers_is_one_hot_encoded(backend, intercept):
     assert fit.predict(pd.DataFrame({"zip": [20095.0, 10115]})) == pytest.approx([9, 5])
 
 
+def test_a_bare_categorical_is_encoded_too():
+    codes = pd.Categorical([10115, 20095, 80331] * 2)
+    for features in (codes, pd.CategoricalIndex(codes)):
+        assert linbench.fit(features, [1, 6, -1] * 2).coef == pytest.approx([5, -2])
+    with pytest.raises(ValueError, match="column 'p'.*Period"):
+        linbench.fit(pd.DataFrame({"p": pd.period_range("2020", periods=4, freq="M")}), y)
+
+
 def test_merged_spellings_are_reported():
     with pytest.warns(linbench.FitWarning, match="took 'EAST'"):
         linbench.fit(pd.Series(["east", "west", "EAST", "west", "east"], name="s"), range(5))

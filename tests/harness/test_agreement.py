@@ -6,8 +6,8 @@ import pytest
 
 import linbench
 from linbench import SGD
-from linbench.datasets.builtin import BUILT_IN, generate
-from linbench.harness.verdicts import Judge
+from linbench.datasets.builtin import REGRESSION, generate
+from linbench.reference.verdicts import Judge
 from linbench.solvers.registry import registration
 
 
@@ -22,7 +22,7 @@ def test_every_style_agrees_on_every_built_in_set(default_check, backend):
     covered = {(case["dataset"], case["method"], case["style"]) for case in cases}
     assert covered >= {
         (name, method, style)
-        for name in BUILT_IN
+        for name in REGRESSION
         for method in ("closed_form", "sgd")
         for style in registration(backend).styles_for(method)
     }
@@ -72,8 +72,8 @@ def test_float32_agrees_or_says_it_cannot():
     easy, hard = generate(500, 4), generate(500, 4, condition=1e6)
     cases = linbench.check(easy.X, easy.y, backend="numpy", dtype="float32")
     assert set(cases.verdict) == {"agree"} and 5 < cases.digits.min() < 9
-    cases = linbench.check(hard.X, hard.y, "closed_form", backend="numpy", dtype="float32")
-    assert set(cases.verdict) == {"inconclusive"}
+    with pytest.raises(ValueError, match="every case was inconclusive"):
+        linbench.check(hard.X, hard.y, "closed_form", backend="numpy", dtype="float32")
 
 
 def test_divergence_like_the_reference_is_its_own_verdict():
@@ -127,5 +127,5 @@ def test_default_sgd_disagrees_when_it_misses_the_least_loss():
     data = generate(rows=200, features=3)
     judge, fit = Judge(data.X, data.y), linbench.fit(data.X, data.y, SGD())
     assert judge.judge(SGD(), fit).verdict == "agree"
-    fit.intercept += 0.02  # a fifth of the noise, so 4% of the loss
+    fit.layers[0][1][0] += 0.02  # a fifth of the noise, so 4% of the loss
     assert judge.judge(SGD(), fit).verdict == "disagree"

@@ -6,22 +6,21 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import psutil
 import pytest
 
+import linbench
 from linbench.datasets.builtin import generate
 from linbench.datasets.source import Source, generated
 from linbench.harness import cluster as scheduling
-from linbench.harness import cluster_link
+from linbench.harness import cluster_hosts, cluster_worker
 from linbench.harness.bench import Bench
 from linbench.harness.cases import Contender, Group
 from linbench.harness.cluster import Cluster
-from linbench.harness.cluster_link import Line, Roster
-from linbench.harness.cluster_station import identify
+from linbench.harness.cluster_hosts import Hosts
 from linbench.harness.settings import Settings
 from linbench.runs import store
 from linbench.runs.run import Run
@@ -136,10 +135,10 @@ def test_a_killed_worker_costs_no_case_and_losing_all_ends_the_run(site, tmp_pat
         assert cluster.hosts == [socket.gethostname()]
         for number, _ in enumerate(carry_out(run, folder, groups, cluster)):
             if number == 1:
-                first = cluster.lines[cluster.hosts[0]].address
+                first = set(cluster.roster.appointed)
                 threading.Timer(0.05, kill_the_busy_worker).start()
         saved = store.open_run(folder)
-        assert cluster.lines[cluster.hosts[0]].address != first and saved.info.complete
+        assert cluster.roster.appointed.isdisjoint(first) and saved.info.complete
         assert sorted(record.key for record in saved.records) == sorted(keys_of(groups))
         assert {(r.verdict, r.host, len(r.samples)) for r in saved.records} == {
             ("agree", cluster.hosts[0], 15)
@@ -172,16 +171,14 @@ def test_each_host_runs_every_case_with_data_sent_once(two_hosts, tmp_path, monk
     np.savetxt(
         file, np.column_stack([DATA.X, DATA.y])[:40], delimiter=",", header="a,b,c,y", comments=""
     )
-    source, sent, call = Source(str(file), target="y"), Counter(), Line._call
+    source, sent, scatter = Source(str(file), target="y"), [], distributed.Client.scatter
 
-    def counted(line, function, *arguments, **options):
+    def counted(client, data, *arguments, **options):
         file.unlink(missing_ok=True)  # no machine of the cluster has it
-        if function.__name__ == "receive":
-            sent[line.address, arguments[0]] += len(arguments[1])
-        return call(line, function, *arguments, **options)
+        sent.append(data.name)
+        return scatter(client, data, *arguments, **options)
 
-    monkeypatch.setattr(Line, "_call", counted)
-    monkeypatch.setattr(cluster_link, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(distributed.Client, "scatter", counted)
     groups = groups_of(3) + groups_of(2, source) + groups_of(1, generated(rows=50, features=2))
     with Bench() as bench:
         here = {record.key: record.parameters for record in bench.run(groups)}
@@ -189,14 +186,15 @@ def test_each_host_runs_every_case_with_data_sent_once(two_hosts, tmp_path, monk
     with Cluster(replace(two_hosts.settings, each_host=True)) as cluster:
         records = list(cluster.run(groups))
         workers = cluster.facts()["workers"]
-    assert two_hosts.is_clean()
+        received = cluster.client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
+    wait_until(two_hosts.is_clean)
     for host in ("east", "west"):
         ran = [record for record in records if record.host == host]
         assert [record.key for record in ran] == list(here)
         for record in ran:
             assert record.parameters == pytest.approx(here[record.key], rel=1e-12)
-    # Two machines by two data sets, and the generated one not at all.
-    assert len(sent) == 4 and max(sent.values()) < 2 * (DATA.X.nbytes + DATA.y.nbytes)
+    # Each data set leaves the client once and is passed on once; the generated one not at all.
+    assert sent == [DATA.name, "mine.csv"] and sum(received.values()) <= 2
     # The nanny's limit of one thread does not reach the workers that are timed.
     assert {w["host"]: w["threads"] for w in workers} == {"east": threads, "west": threads}
 
@@ -220,18 +218,22 @@ def test_resuming_keeps_a_group_on_its_host_and_an_error_fails_only_its_group(tw
     assert hosts[keys[1]] == "west" and hosts[keys[4]] == hosts[keys[5]]
 
 
-def test_a_group_that_keeps_losing_its_worker_fails(two_hosts, monkeypatch):
-    tried = []
+def test_a_group_that_keeps_killing_its_worker_fails_alone(site, monkeypatch):
+    site.start("", nanny=True)
+    site.local.scheduler.allowed_failures = 1
+    monkeypatch.setattr(scheduling, "MOST_STARTS", 2)
 
-    def lost(line, group, done):
-        tried.append(group)
-        raise ConnectionError("closed")
+    def run_group(setup, group, *rest):
+        from linbench.harness import cluster_worker
 
-    monkeypatch.setattr(Line, "run", lost)
-    with Cluster(two_hosts.settings) as cluster:
-        records = list(cluster.run(groups_of(1)))
-    assert len(tried) == 3
-    assert [record.reason for record in records] == ["its Dask worker was lost 3 times: closed"] * 2
+        return cluster_worker.run_group(setup, group, *rest) if group.method.seed else os._exit(1)
+
+    monkeypatch.setattr(cluster_worker, "run_group", run_group)
+    for data in (generated(rows=50, features=2), DATA):  # the latter is lost with its worker
+        with Cluster(site.settings) as cluster:
+            records = list(cluster.run(groups_of(2, data)))
+        assert [record.verdict for record in records] == ["failed"] * 2 + ["agree"] * 2
+        assert "worker" in records[0].reason
 
 
 def test_nothing_stays_behind_a_killed_client(two_hosts):
@@ -259,17 +261,23 @@ class Answers:
     """In place of a client, for machines that one computer cannot provide."""
 
     def __init__(self, **workers):
-        self.workers = {at: identify() | {"chosen": False} | w for at, w in workers.items()}
+        usual = {
+            "linbench": linbench.__version__,
+            "chosen": False,
+            "appointed": False,
+            "description": {},
+        }
+        self.workers = {at: usual | worker for at, worker in workers.items()}
 
     def nthreads(self, **_):
         return dict.fromkeys(self.workers, 1)
 
-    def run(self, function, workers, **_):
+    def run(self, function, *_arguments, workers, **_):
         return {address: self.workers[address] for address in workers}
 
 
 def test_workers_are_grouped_by_machine_whatever_they_are_called():
-    roster = Roster(
+    roster = Hosts(
         Answers(
             a={"machine": "1", "label": "pod-y"},
             b={"machine": "1", "label": "pod-x"},
@@ -280,11 +288,12 @@ def test_workers_are_grouped_by_machine_whatever_they_are_called():
     )
     roster.refresh()
     assert roster.live == {"a": "pod-x", "b": "pod-x", "c": "node"}
+    assert roster.appointed == {"a", "c"}
     assert "LINBENCH_HOST" in roster.refused["d"] and "0.0.1" in roster.refused["e"]
 
 
 def test_no_scheduler_or_no_dask_is_bad_input(monkeypatch):
-    monkeypatch.setattr(cluster_link, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster_hosts, "CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         settings = Settings(cluster=f"tcp://127.0.0.1:{unheard.getsockname()[1]}")

@@ -3,6 +3,7 @@ import pytest
 
 from linbench.datasets.dataset import Dataset
 from linbench.harness.settings import Settings
+from linbench.models.objective import Objective
 from linbench.ports.checking import check_solver
 
 
@@ -18,7 +19,12 @@ def data():
 @pytest.fixture(scope="session")
 def check():
     def run(solver, data=None, method="sgd", sgd=None, intercept=True, **settings):
-        return check_solver(solver, data, method, Settings(**settings), sgd, intercept)
+        return check_solver(
+            solver,
+            data,
+            method,
+            Settings(objective=Objective(intercept=intercept), sgd=sgd, **settings),
+        )
 
     return run
 

@@ -9,10 +9,10 @@ import pytest
 import linbench
 from linbench import SGD
 from linbench.datasets.builtin import generate
-from linbench.harness.reference_sgd import replay as reference
 from linbench.ports.problems import first_probe, probe
 from linbench.ports.sgd_mistakes import KNOWN
-from linbench.ports.sgd_replay import Habits, replay
+from linbench.ports.sgd_replay import Behaviour, replay
+from linbench.reference.replay import replay as reference
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adagrad", "rmsprop", "adam"])
@@ -20,17 +20,17 @@ from linbench.ports.sgd_replay import Habits, replay
 def test_a_replay_without_mistakes_is_the_reference(optimizer, intercept):
     sgd = SGD(optimizer=optimizer, clip=2.0, init=[0.5, -1, 2], seed=3)
     problem = first_probe("sgd", "float64", sgd, intercept)
-    expected = reference(*problem.arrays, problem.method, intercept).parameters
-    np.testing.assert_allclose(replay(problem, Habits()), expected, rtol=1e-12)
+    expected = reference(problem.judge.problem, problem.method).parameters
+    np.testing.assert_allclose(replay(problem, Behaviour()), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("features", [1, 4, 30])
 def test_the_probe_tells_every_mistake_from_every_other(features):
     like = first_probe("sgd", "float64", SGD(init=[0] * (features + 1)), True)
-    answers = {("right", ""): replay(probe(like), Habits())}
+    answers = {("right", ""): replay(probe(like), Behaviour())}
     for each in KNOWN:
-        habits = each.habits | ({each.free: 0.01} if each.free else {})
-        answers[each.name, each.cause] = replay(probe(like), Habits(**habits))
+        behaviour = each.behaviour | ({each.free: 0.01} if each.free else {})
+        answers[each.name, each.cause] = replay(probe(like), Behaviour(**behaviour))
     for (name, _), answer in answers.items():
         others = [other for (other_name, _), other in answers.items() if other_name != name]
         assert np.linalg.norm(others - answer, axis=1).min() > 1e-5, name
@@ -63,6 +63,33 @@ def test_the_probe_shows_what_the_data_hides(check, descend):
     converged = SGD(lr=0.25, batch_size=None, epochs=400)
     probed, own = check(partial(descend, rate=lambda step: 2), generate(50, 2), sgd=converged)
     assert (probed.tags, own.verdict) == ({"mistake": "mse"}, "agree")
+
+
+def test_the_probe_clips_whatever_the_users_limit(check, descend):
+    assert check(descend, sgd=SGD(clip=1000))[0].verdict == "disagree"
+
+
+def test_a_port_may_follow_a_whole_recipe(require, check, data):
+    require("torch")
+    import torch
+
+    def train(X, y, method, sign=1):
+        A = torch.from_numpy(np.column_stack([X, np.ones(len(X))]))
+        w = torch.zeros(A.shape[1], dtype=A.dtype, requires_grad=True)
+        optimizer = torch.optim.AdamW([w], betas=method.betas, weight_decay=method.weight_decay)
+        for rate, order in zip(method.lr, method.orders(len(X)), strict=True):
+            optimizer.param_groups[0]["lr"] = rate
+            for rows in torch.from_numpy(order).split(method.batch_size):
+                optimizer.zero_grad()
+                (sign * (A[rows] @ w - torch.from_numpy(y)[rows]).square().mean() / 2).backward()
+                optimizer.step()
+        return w[:-1], w[-1]
+
+    sgd = SGD([0.1, 0.03], optimizer="adamw", betas=(0.8, 0.9), weight_decay=0.1)
+    assert {record.verdict for record in check(train, data, sgd=sgd)} == {"agree"}
+    assert check(partial(train, sign=-1), sgd=sgd)[0].verdict == "disagree"
+    with pytest.raises(ValueError, match="only on plain linear regression"):
+        linbench.check(data.X, data.y, l2=1, solver=train)
 
 
 def test_an_unknown_mistake_is_located_and_not_guessed(check, descend):

@@ -11,6 +11,7 @@ import pytest
 import linbench
 from linbench.harness.bench import Bench
 from linbench.harness.settings import Settings
+from linbench.models.objective import Objective
 from linbench.ports.calling import prepare
 from linbench.ports.checking import solver_groups
 from linbench.testing import assert_agrees
@@ -177,7 +178,9 @@ def test_a_timed_call_copies_only_for_a_solver_that_changes_its_input(monkeypatc
     monkeypatch.setattr("linbench.ports.calling._load", lambda file, function: train)
     for changes in (False, True):
         method, options = linbench.SGD(seed=int(changes)), {"file": "", "function": ""}
-        call = prepare(Job(None, data.X, data.y, method, True, "", "user", True, options))
+        call = prepare(
+            Job(None, data.X, data.y, None, Objective(), method, "", "user", True, options)
+        )
         assert ("includes a copy" in call.checked().deviation.note) == changes
         call.timed()
         (first, _), (second, values) = given[-2:]

@@ -5,9 +5,9 @@ import pytest
 
 import linbench
 from linbench import ClosedForm, Fit
-from linbench.datasets.builtin import BUILT_IN
+from linbench.datasets.builtin import BUILT_IN, REGRESSION
 from linbench.datasets.dataset import Dataset
-from linbench.harness.verdicts import Judge
+from linbench.reference.verdicts import Judge
 
 
 def by_qr(A, y):
@@ -61,7 +61,7 @@ def test_stable_solvers_agree_on_seeded_problems(first):
         data = problem(seed)
         judge = Judge(data.X, data.y)
         for number, solve in enumerate(STABLE):
-            fit = Fit(*solver(solve)(data.X, data.y, None))
+            fit = Fit.linear(*solver(solve)(data.X, data.y, None))
             assert judge.judge(ClosedForm(), fit, ours=False).verdict == "agree", (seed, number)
 
 
@@ -75,7 +75,7 @@ def test_the_probe_passes_stable_solvers_and_no_planted_fault(check, features, d
         assert probed.verdict == ("agree" if solve in STABLE else "disagree")
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", REGRESSION)
 def test_stable_solvers_agree_on_the_built_in_data(check, name):
     data = BUILT_IN[name]()
     for solve in STABLE:
@@ -94,6 +94,19 @@ def test_where_lstsq_is_wrong_the_advice_is_not_lstsq(check):
     own = check(solver(lstsq), data, "closed_form")[1]
     assert own.verdict == "disagree" and "Fix: centre and scale" in own.reason
     assert check(solver(centred), data, "closed_form")[1].verdict == "agree"
+
+
+def test_a_cutoff_after_centring_is_named(check):
+    from sklearn.linear_model import LinearRegression
+
+    def train(X, y, method):
+        model = LinearRegression().fit(X, y)
+        return model.coef_, model.intercept_
+
+    noise = np.random.default_rng(0).normal(size=(90, 2))
+    X = np.column_stack([1.7e9 + 86400 * np.arange(90), noise[:, 0]])
+    own = check(train, Dataset.from_arrays(X, noise.sum(axis=1)), "closed_form")[1]
+    assert own.tags == {"mistake": "singular values cut off"}
 
 
 def test_a_closed_form_gets_the_data_as_it_is(data):

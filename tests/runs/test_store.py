@@ -63,7 +63,7 @@ def test_a_run_cut_short_is_incomplete_whatever_it_says(cli, saved):
     lines = (saved / "cases.jsonl").read_text().splitlines(keepends=True)
     (saved / "cases.jsonl").write_text("".join(lines[:5]))
     assert not linbench.load(saved).attrs["complete"]
-    assert "incomplete: 5 of 16" in cli("report", saved, "--json").stdout
+    assert "incomplete: 5 of 16" in cli("report", saved).stdout
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 import linbench
 from linbench import SGD, FitWarning
 from linbench.datasets import builtin
-from linbench.harness.reference_closed_form import LeastSquares
-from linbench.solvers.rules import Rule
+from linbench.reference.least_squares import LeastSquares
+from linbench.solvers.methods import Rule
 
 pytestmark = pytest.mark.filterwarnings("error::linbench.FitWarning")
 OPTIMIZERS = list(Rule.__members__)
@@ -65,7 +65,7 @@ def test_awkward_data(optimizer, require):
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
-@pytest.mark.parametrize("name", [*builtin.BUILT_IN, "short"])
+@pytest.mark.parametrize("name", [*builtin.REGRESSION, "short"])
 def test_the_built_in_data(name, optimizer):
     # 3,201 rows end on a batch of one.
     data = builtin.generate(3201, 30) if name == "short" else builtin.BUILT_IN[name]()
@@ -109,7 +109,7 @@ def test_a_sample_that_hides_collinearity_does_not_end_the_fit():
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_well_conditioned_data_is_not_whitened(optimizer, monkeypatch):
-    monkeypatch.delattr("linbench.solvers.rounds.whitened")
+    monkeypatch.delattr("linbench.solvers.sgd.least_squares.whitened")
     data = builtin.generate(20_000, 20)
     fit = linbench.fit(data.X, data.y, SGD(optimizer=optimizer))
     assert_optimal(fit, data.X, data.y)

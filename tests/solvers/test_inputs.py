@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import linbench
 from linbench import SGD, ClosedForm
-from linbench.solvers.methods import VectorAdd, from_json, to_json
+from linbench.workers.work import VectorAdd, from_json, to_json
 
 X = np.array([[1.0, 5], [2, 3], [3, 4], [4, 0]])
 Y = X @ [2, -1] + 3
@@ -30,7 +30,7 @@ def spoiled(values, value):
         (X, Y[:3], "X has 4 rows but y has 3"),
         (X[:0], Y[:0], "no rows"),
         (X[:, :0], Y, "no feature columns"),
-        (X, X, "y must be one column"),
+        (X, X[None], "y must have a column for each target"),
         (X[None], Y, "rows by features"),
         (3.0, 4.0, "rows by features"),
         (X * 1j, Y, "real numbers"),
@@ -126,3 +126,26 @@ def test_predict_matches_columns_by_name_and_checks_its_input():
 )
 def test_methods_survive_json(work):
     assert from_json(json.loads(json.dumps(to_json(work)))) == work
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"lr": [0.1, 0.2], "epochs": 3}, "2 rates; it needs one for each of 3 epochs"),
+        ({"lr": []}, "0 rates"),
+        ({"lr": [0.1, -1]}, "each lr"),
+        ({"momentum": 1}, "momentum"),
+        ({"betas": 0.9}, "betas"),
+        ({"betas": (0.9, 1)}, "betas"),
+        ({"eps": 0}, "eps"),
+        ({"weight_decay": -1}, "weight_decay"),
+    ],
+)
+def test_a_bad_recipe_is_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        SGD(**settings)
+
+
+def test_a_setting_that_the_optimizer_does_not_read_is_reported():
+    with pytest.warns(linbench.FitWarning, match="sgd does not use momentum"):
+        linbench.fit(X, Y, SGD(0.1, epochs=1, momentum=0.5))

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linbench
 from linbench import SGD
-from linbench.harness.reference_sgd import replay
+from linbench.reference.problem import Problem
+from linbench.reference.replay import replay
 
 
 def planted(rows, features):
@@ -52,7 +53,7 @@ def test_the_same_call_gives_the_same_bits(fit):
 def test_sgd_over_many_tiles_of_a_fortran_array(fit, batch_size, standardize):
     X, y = planted(60_001, 12)
     method = SGD(lr=0.001, batch_size=batch_size, epochs=2, standardize=standardize)
-    expected = replay(X, y, method, True)
+    expected = replay(Problem(X, y), method)
     result = fit(np.asfortranarray(X), y, method)
     assert_allclose([*result.coef, result.intercept], expected.parameters, rtol=1e-11)
     assert_allclose(result.losses, expected.losses, rtol=1e-11)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linbench
-from linbench.harness.reference_closed_form import LeastSquares
+from linbench.reference.least_squares import LeastSquares
 
 pytestmark = pytest.mark.filterwarnings("ignore::linbench.FitWarning")
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linbench
 from linbench import SGD, DivergenceError
 from linbench.datasets import builtin
+from linbench.solvers.methods import Rule
 from linbench.solvers.registry import registration
-from linbench.solvers.rules import Rule
 
 OPTIMIZERS = list(Rule.__members__)
 RAW = SGD(standardize=False, shuffle=False, epochs=1)

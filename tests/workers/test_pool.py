@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import linbench
-from linbench.solvers.methods import to_json
-from linbench.workers.messages import WorkerError
+from linbench.workers.messages import WorkerError, decode_fit
 from linbench.workers.pool import Pool
+from linbench.workers.work import to_json
 
 
 def test_a_killed_worker_is_replaced_and_nothing_is_left():
@@ -21,7 +21,8 @@ def test_a_killed_worker_is_replaced_and_nothing_is_left():
     second = pool.worker("numpy")
     data = str(pool.share(np.array([[0.0], [1]]), np.array([1.0, 3])))
     job = {"dtype": "float64", "method": to_json(linbench.ClosedForm()), "style": "tuned"}
-    assert second.request("fit", 10, data=data, intercept=True, **job)["coef"] == pytest.approx([2])
+    reply = second.request("fit", 10, data=data, objective={"intercept": True}, **job)
+    assert decode_fit(reply).coef == pytest.approx([2])
     pool.close()
     assert not second.alive and not pool.scratch.exists()
 

@@ -10,7 +10,7 @@ from linbench.datasets.dataset import Dataset
 from linbench.datasets.files import binary
 from linbench.datasets.files.delimited import read_delimited
 from linbench.datasets.files.features import to_dataset
-from linbench.datasets.files.table import Table
+from linbench.datasets.files.sheet import Sheet
 from linbench.datasets.files.text import read_utf8
 from linbench.datasets.options import ReadingOptions
 
@@ -31,7 +31,7 @@ def read_file(path: Path, target: str | None, **options: Any) -> Dataset:
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _read_table(path: Path, options: ReadingOptions) -> Table:
+def _read_table(path: Path, options: ReadingOptions) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _UNREAD.split():
         raise ValueError(f"{suffix} files are not read; use CSV, Parquet, xlsx, libsvm or .npz")

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from linbench.datasets.files.header import HEAD_ROWS, Header, find_header
-from linbench.datasets.files.table import Table
+from linbench.datasets.files.sheet import Sheet
 from linbench.datasets.memory import require_memory
 from linbench.datasets.names import listed, pick
 from linbench.datasets.options import ReadingOptions
@@ -31,17 +31,17 @@ def _reading(kind: str) -> Iterator[None]:
         raise ValueError(f"this is not a readable {kind}: {error}") from None
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> Sheet:
     with _reading("Parquet file"):
         scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         rows, width = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
     require_memory(16 * rows * width, f"reading {rows:,} rows of {width:,} columns")
     with _reading("Parquet file"):
         frame = scan.collect()
-    return Table(frame.columns, frame.get_columns())
+    return Sheet(frame.columns, frame.get_columns())
 
 
-def read_libsvm(text: bytes) -> Table:
+def read_libsvm(text: bytes) -> Sheet:
     from sklearn.datasets import load_svmlight_file
 
     with _reading("libsvm file"):
@@ -49,10 +49,10 @@ def read_libsvm(text: bytes) -> Table:
     rows, width = X.shape
     require_memory(16 * rows * width, f"reading {rows:,} rows of {width:,} columns")
     names = [*(f"X{number}" for number in range(1, width + 1)), "y"]
-    return Table(names, list(map(pl.Series, [*X.toarray(order="F").T, y])), usual_target="y")
+    return Sheet(names, list(map(pl.Series, [*X.toarray(order="F").T, y])), usual_target="y")
 
 
-def read_npz(path: Path, target: str | None) -> Table:
+def read_npz(path: Path, target: str | None) -> Sheet:
     """Vectors are columns, and a matrix X is the columns X1, X2 and so on."""
     with _reading(".npz archive"):
         size = _unpacked_size(path)
@@ -84,10 +84,10 @@ def read_npz(path: Path, target: str | None) -> Table:
     if len({len(array) for array in arrays.values()}) > 1:
         lengths = ", ".join(f"{name!r} has {len(array):,}" for name, array in arrays.items())
         raise ValueError(f"the arrays must have the same number of rows, but {lengths}")
-    return Table(names, columns, notes=notes, usual_target=target)
+    return Sheet(names, columns, notes=notes, usual_target=target)
 
 
-def read_workbook(path: Path, options: ReadingOptions) -> Table:
+def read_workbook(path: Path, options: ReadingOptions) -> Sheet:
     from openpyxl import load_workbook
 
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, never values
@@ -106,7 +106,7 @@ def read_workbook(path: Path, options: ReadingOptions) -> Table:
     names = [repr(float(name)) if isinstance(name, _Number) else name for name in header.names]
     columns = [pl.Series(str(i), [row[i] for row in rows], pl.String) for i in range(len(names))]
     notes = [f"Read the sheet {title!r}."] if len(titles) > 1 else []
-    return Table(names, columns, header.start + 1, notes + header.notes, is_sheet=True)
+    return Sheet(names, columns, header.start + 1, notes + header.notes, for_people=True)
 
 
 def _unpacked_size(path: Path) -> int:

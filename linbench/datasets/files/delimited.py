@@ -11,18 +11,18 @@ import polars as pl
 
 from linbench.datasets.files.layout import Layout, find_layout
 from linbench.datasets.files.rows import CELL_END, UNCLOSED, plain_rows
-from linbench.datasets.files.table import Table
+from linbench.datasets.files.sheet import Sheet
 from linbench.datasets.memory import require_memory
 from linbench.datasets.names import counted
 from linbench.datasets.options import ReadingOptions
 from linbench.datasets.spelling import PLAIN, is_word, shown_marks
 
 
-def read_delimited(text: bytes, options: ReadingOptions) -> Table:
+def read_delimited(text: bytes, options: ReadingOptions) -> Sheet:
     layout = find_layout(text, options)
     names, start, separator = layout.header.names, layout.header.start, layout.separator
-    table = Table(names, [], start + 1, layout.header.notes, separator=separator, is_sheet=True)
-    table.target_index(options.target)  # a wrong name should not have to wait for a large file
+    table = Sheet(names, [], start + 1, layout.header.notes, separator=separator, for_people=True)
+    table.target_labels(options.target)  # a wrong name should not have to wait for a large file
     rows = len(text) * layout.head_rows // len(layout.head)
     require_memory(40 * rows * len(names), f"reading about {rows:,} rows")
 
@@ -65,7 +65,7 @@ def _may_be_misread(frame: pl.DataFrame, text: bytes, layout: Layout) -> bool:
     if not frame[:, -1].has_nulls():
         return False
     is_short = line.str.count_matches(layout.separator, literal=True) < frame.width - 1
-    lines = pl.scan_lines(text)[layout.header.start :]
+    lines = pl.scan_lines(text).slice(layout.header.start)
     return bool(lines.select((is_short & (line != "")).any()).collect().item())
 
 

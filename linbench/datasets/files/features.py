@@ -1,10 +1,10 @@
-"""Turn a table into a regression problem: choose its columns and its complete rows."""
+"""Turn a table into data to fit: choose its columns and its complete rows."""
 
 from __future__ import annotations
 
 import re
-import shlex
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,13 @@ import polars as pl
 from linbench.datasets import spelling
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.encoding import Encoding
+from linbench.datasets.files.gaps import drop_incomplete
 from linbench.datasets.files.margins import drop_margins, find_sums
 from linbench.datasets.files.numbers import read_numbers
-from linbench.datasets.files.table import Table
-from linbench.datasets.levels import FREE_TEXT, as_levels, why_no_category
-from linbench.datasets.names import counted, fold, pick_columns, quoted
+from linbench.datasets.files.sheet import Sheet
+from linbench.datasets.levels import FREE_TEXT, as_levels, number_classes, why_no_category
+from linbench.datasets.names import counted, fold, pick, pick_columns, quoted
 from linbench.datasets.options import ReadingOptions
-from linbench.solvers.backend import Host
 
 _INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_0__")
 _ROW_NUMBER = re.compile(
@@ -26,19 +26,24 @@ _ROW_NUMBER = re.compile(
 )
 
 
-def to_dataset(table: Table, name: str, options: ReadingOptions) -> Dataset:
-    goal, chosen, categorical = _choose(table, options)
+def to_dataset(table: Sheet, name: str, options: ReadingOptions) -> Dataset:
+    goals, weighting, chosen, categorical = _choose(table, options)
     categorical |= {i for i in chosen if table.columns[i].dtype in (pl.Categorical, pl.Enum)}
-    if table.is_sheet:
-        drop_margins(table, goal)
+    if table.for_people:
+        drop_margins(table, goals[0])
     if len(table.rows) == 0:
         raise ValueError("there are no rows below the header")
-    wanted = [index for index in (goal, *chosen) if index not in categorical]
-    numbers, target = read_numbers(table, wanted, options.decimal), table.labels[goal]
-    if goal not in numbers or numbers[goal].count() == 0:
-        raise ValueError(f"the target {quoted(target)} {_why_no_target(table, goal)}")
+    required = weighting if options.labels else goals + weighting
+    wanted = [index for index in required + chosen if index not in categorical]
+    numbers = read_numbers(table, wanted, options.decimal)
+    for index in required:
+        if index not in numbers or numbers[index].count() == 0:
+            raise ValueError(f"{quoted(table.labels[index])} {_why_no_numbers(table, index)}")
+    classes: tuple[str, ...] = ()
+    if options.labels:
+        numbers[goals[0]], classes = number_classes(table.labels[goals[0]], table.columns[goals[0]])
     used = np.ones(len(table.rows), bool)
-    if table.is_sheet and (sums := find_sums(table, numbers, goal)):
+    if table.for_people and not classes and (sums := find_sums(table, numbers, goals[0])):
         used[sums] = False
         rows = ", ".join(map(str, table.rows[sums[:10]])) + (", ..." if len(sums) > 10 else "")
         table.notes.append(f"Left out {counted(len(sums), 'row')} of totals (row {rows}).")
@@ -54,49 +59,59 @@ def to_dataset(table: Table, name: str, options: ReadingOptions) -> Dataset:
             raise ValueError(f"--features names {quoted(label)}, but {reason}")
         elif table.names[index] or reason != "it has no values":
             table.notes.append(f"Left out {quoted(label)}: {reason}.")
-    lost = _drop_incomplete(table, columns | {target: numbers[goal]}, used, options.drop_incomplete)
+    needed = {table.labels[index]: numbers[index] for index in goals + weighting}
+    lost = drop_incomplete(table, columns, needed, used, options.drop_incomplete)
 
     mask = pl.Series(used)
-    *features, y = (column.filter(mask) for column in (*columns.values(), numbers[goal]))
+    features = [column.filter(mask) for column in columns.values()]
     encoding = Encoding.learn(list(columns), features, options.intercept)
     notes = (*table.notes, *encoding.notes())
     if not encoding.features:
         raise ValueError(" ".join(["no column is left to use as a feature.", *notes]))
-    X = encoding.matrix(features)
-    return Dataset(name, X, y.to_numpy(), encoding.features, target, notes, incomplete_rows=lost)
+    vectors = [column.filter(mask).to_numpy() for column in needed.values()]
+    weights, targets = vectors.pop() if weighting else None, tuple(needed)[: len(goals)]
+    y = vectors[0] if len(goals) == 1 else np.column_stack(vectors)
+    data = Dataset(name, encoding.matrix(features), y, encoding.features, ", ".join(targets), notes)
+    return replace(data, incomplete_rows=lost, weights=weights, classes=classes, targets=targets)
 
 
-def _choose(table: Table, options: ReadingOptions) -> tuple[int, list[int], set[int]]:
-    """The positions of the target, of the features, and of those that are to be categories."""
-    labels = table.labels
-    target = labels[table.target_index(options.target)]
+def _choose(
+    table: Sheet, options: ReadingOptions
+) -> tuple[list[int], list[int], list[int], set[int]]:
+    """The positions of the targets, any weights, the features, and those that are categories."""
+    labels, targets = table.labels, table.target_labels(options.target)
+    weights = [pick(labels, options.weights)] if options.weights else []
     wanted, dropped, categorical = (
         pick_columns(labels, names)
         for names in (options.features, options.drop, options.categorical)
     )
-    if target in (*wanted, *dropped, *categorical):
+    if options.labels and len(targets) > 1:
+        raise ValueError("a classifier takes one --target")
+    if clash := set(targets) & {*wanted, *dropped, *categorical, *weights}:
+        raise ValueError(f"{clash.pop()!r} is the target, so no other option may name it")
+    used = wanted or [label for label in labels if label not in targets + weights]
+    used, counts = [label for label in used if label not in dropped], Counter(labels)
+    if twice := [label for label in targets + weights + used if counts[label] > 1]:
+        hint = "" if twice[0] in targets else ", or leave them out with --drop"
         raise ValueError(
-            f"{target!r} is the target, so it cannot be in --features, --drop or --categorical"
-        )
-    used = [label for label in wanted or labels if label != target and label not in dropped]
-    counts = Counter(labels)
-    if twice := [label for label in [target, *used] if counts[label] > 1]:
-        raise ValueError(
-            f"{counts[twice[0]]} columns are named {quoted(twice[0])}; rename them"
-            + ("" if twice[0] == target else ", or leave them out with --drop")
+            f"{counts[twice[0]]} columns are named {quoted(twice[0])}; rename them{hint}"
         )
     place = {label: index for index, label in enumerate(labels)}
-    return place[target], [place[label] for label in used], {place[label] for label in categorical}
+    goals, weighting, chosen = (
+        [place[label] for label in each] for each in (targets, weights, used)
+    )
+    return goals, weighting, chosen, {place[label] for label in categorical}
 
 
-def _why_no_target(table: Table, goal: int) -> str:
-    cells = spelling.tidy(table.columns[goal].cast(pl.String), spelling.MISSING_NUMBER)
+def _why_no_numbers(table: Sheet, index: int) -> str:
+    cells = spelling.tidy(table.columns[index].cast(pl.String), spelling.MISSING_NUMBER)
     for at in (cells.is_not_null() & cells.cast(pl.Float64, strict=False).is_null()).arg_true():
-        return f"must be numbers, but row {table.rows[at]} has {quoted(cells[at])}"
+        found = f"row {table.rows[at]} has {quoted(cells[at])}"
+        return f"must be numbers, but {found}; for classes, pass --loss logistic or softmax"
     return "has no values"
 
 
-def _why_no_feature(table: Table, index: int, values: pl.Series | None, named: bool) -> str | None:
+def _why_no_feature(table: Sheet, index: int, values: pl.Series | None, named: bool) -> str | None:
     """`values` are the column's numbers, if it is numeric. It may be `named` in --features."""
     cells, name = table.columns[index], fold(table.names[index])
     if cells.count() == 0 or values is not None and values.count() == 0:
@@ -120,32 +135,3 @@ def _why_no_feature(table: Table, index: int, values: pl.Series | None, named: b
         "--drop leaves it out."
     )
     return None
-
-
-def _drop_incomplete(
-    table: Table, columns: dict[str, pl.Series], used: Host, accept_any: bool
-) -> int:
-    """Clear the rows that lack a number, and count them. The target is the last column."""
-    numeric = {label: cells for label, cells in columns.items() if cells.dtype != pl.String}
-    gaps = {label: c.is_null().to_numpy() & used for label, c in numeric.items() if c.has_nulls()}
-    counts = +Counter({label: int(missing.sum()) for label, missing in gaps.items()})
-    if not counts:
-        return 0
-    where = ", ".join(f"{count:,} in {quoted(label)}" for label, count in counts.most_common(5))
-    where += " and others" if len(counts) > 5 else ""
-    total, incomplete = int(used.sum()), np.any(list(gaps.values()), axis=0)
-    lost = int(incomplete.sum())
-    loss = f"{lost:,} of {counted(total, 'row')} for missing values ({where})"
-    if lost == total or 2 * lost > total and not accept_any:
-        # Keep the fullest columns for as long as half the rows are complete, and name the rest.
-        left, worst = gaps.pop(list(columns)[-1], np.zeros_like(used)), []
-        for label in sorted(gaps, key=counts.__getitem__):
-            if 2 * (left | gaps[label]).sum() > total:
-                worst.append(label)
-            else:
-                left |= gaps[label]
-        drop = f"--drop {shlex.quote(','.join(worst))} to keep more rows, or " if worst else ""
-        raise ValueError(f"the fit would lose {loss}. Pass {drop}--drop-incomplete to go on")
-    table.notes.insert(0, f"Left out {loss}.")
-    used &= ~incomplete
-    return lost

@@ -26,11 +26,7 @@ def find_header(rows: Sequence[Row], options: ReadingOptions) -> Header:
     """The row that names the target; else the wordiest above the numbers; else there is none."""
     wanted, width = fold(options.target or ""), usual_width(rows)
     first_numbers = _first_row_of_numbers(rows, width)
-    naming = [
-        index
-        for index, row in enumerate(rows)
-        if len(row) > 1 and wanted and wanted in fold(" ".join(row)) and wanted in map(fold, row)
-    ]
+    naming = [i for i, row in enumerate(rows) if len(row) > 1 and options.names_target(row)]
     if looks_numeric(wanted):  # from the first row of numbers on, it is a value
         naming = [index for index in naming if index < first_numbers]
     above = [i for i in range(first_numbers) if len(rows[i]) >= width - 1 and any(rows[i][1:])]
@@ -39,7 +35,9 @@ def find_header(rows: Sequence[Row], options: ReadingOptions) -> Header:
         is_named = True
     else:
         at = first_numbers if first_numbers < len(rows) else 0
-        numbered = _are_numbered_names(rows[at]) and not wanted.startswith("column ")
+        numbered = _are_numbered_names(rows[at], rows[at + 1 : at + 20], options)
+        if numbered and options.header is None and wanted.startswith("column "):
+            raise ValueError(f"row {at + 1} could hold names or data; pass --header or --no-header")
         is_named = options.header or numbered or at == 0 and all(map(is_word, rows[0]))
 
     notes = []
@@ -53,7 +51,7 @@ def find_header(rows: Sequence[Row], options: ReadingOptions) -> Header:
     if start + 1 < len(rows) and _holds_units(rows[start], rows[start + 1]):
         start += 1
         notes.append(f"Skipped row {start}, which holds units or labels and no numbers.")
-    return Header(list(rows[at]), bool(wanted) and wanted in map(fold, rows[at]), start, notes)
+    return Header(list(rows[at]), options.names_target(rows[at]), start, notes)
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -77,14 +75,19 @@ def _first_row_of_numbers(rows: Sequence[Row], width: int) -> int:
     return len(rows)
 
 
-def _are_numbered_names(row: Row) -> bool:
-    """Years in order, or the 0, 1, 2 that pandas writes for columns without names."""
-    cells = [cell.strip() for cell in row if looks_numeric(cell)]
-    if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
+def _are_numbered_names(row: Row, below: Sequence[Row], options: ReadingOptions) -> bool:
+    """Whole numbers in order, such as years, wavelengths or the 0, 1, 2 that pandas writes."""
+    cells = {place: cell.strip() for place, cell in enumerate(row) if looks_numeric(cell)}
+    if len(set(cells.values())) < max(2, len(cells)) or not "".join(cells.values()).isdecimal():
         return False
-    numbers = list(map(int, cells))
-    are_years = numbers == sorted(set(numbers)) and numbers[0] >= 1800 and numbers[-1] <= 2200
-    return are_years or len(numbers) > 2 and numbers == list(range(len(numbers)))
+    numbers = list(map(int, cells.values()))
+    has_word = any(map(is_word, row))
+    are_years = min(numbers) >= 1800 and max(numbers) <= 2200
+    if options.names_target(row):
+        return are_years or has_word or numbers == list(range(len(numbers)))
+    under = [each[place].strip() for each in below for place in cells if place < len(each)]
+    differ = not any(cell.isdecimal() and len(cell) == len(str(numbers[0])) for cell in under)
+    return differ and (are_years or numbers == list(range(len(numbers))))
 
 
 def _holds_units(row: Row, below: Row) -> bool:

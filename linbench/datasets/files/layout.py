@@ -68,7 +68,14 @@ def _merit(layout: Layout) -> tuple[int, ...]:
     even = layout.width == len(layout.header.names) > 1
     splits_numbers = not any(_is_several_numbers(cell) for row in layout.sample[:3] for cell in row)
     words = sum(map(is_word, layout.header.names))
-    return named and punctuation, even, named, splits_numbers, punctuation, words
+    return (
+        named and punctuation and layout.width > 1,
+        even,
+        named,
+        splits_numbers,
+        punctuation,
+        words,
+    )
 
 
 def _is_several_numbers(cell: str) -> bool:

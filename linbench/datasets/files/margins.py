@@ -8,10 +8,10 @@ import re
 import numpy as np
 import polars as pl
 
-from linbench.datasets.files.table import Table
+from linbench.arrays import Host
+from linbench.datasets.files.sheet import Sheet
 from linbench.datasets.names import counted, fold, quoted
 from linbench.datasets.spelling import PLAIN, is_word
-from linbench.solvers.backend import Host
 
 _TOTAL = re.compile(
     r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|итого|合计|合計):?"
@@ -19,7 +19,7 @@ _TOTAL = re.compile(
 _MEAN = re.compile(r"(average|avg|mean):?")
 
 
-def drop_margins(table: Table, target: int) -> None:
+def drop_margins(table: Sheet, target: int) -> None:
     table.drop(_rows_that_read(table, [""] * len(table.names), target))
     if repeats := _rows_that_read(table, table.names, target):  # from joining files end to end
         table.drop(repeats)
@@ -31,7 +31,7 @@ def drop_margins(table: Table, target: int) -> None:
     table.drop(range(end, len(table.rows)))
 
 
-def _rows_that_read(table: Table, texts: list[str], target: int) -> list[int]:
+def _rows_that_read(table: Sheet, texts: list[str], target: int) -> list[int]:
     def read(cells: pl.Series, text: str) -> pl.Series:
         if cells.dtype != pl.String:
             return cells.eq_missing(float(text) if PLAIN.fullmatch(text) else None)
@@ -43,7 +43,7 @@ def _rows_that_read(table: Table, texts: list[str], target: int) -> list[int]:
     return places.to_list()
 
 
-def _footer(table: Table, target: int, at: int) -> str | None:
+def _footer(table: Sheet, target: int, at: int) -> str | None:
     """Why this last row is not data."""
     cells = ["" if column[at] is None else str(column[at]).strip() for column in table.columns]
     if is_word(cells[0]) and not any(cells[1:]):
@@ -65,7 +65,7 @@ def _is_mean(column: pl.Series, at: int) -> bool:
     return len(above) > 1 and bool(np.isclose(values[-1], above.mean(), rtol=5e-3, atol=0))
 
 
-def find_sums(table: Table, numbers: dict[int, pl.Series], target: int) -> list[int]:
+def find_sums(table: Sheet, numbers: dict[int, pl.Series], target: int) -> list[int]:
     """The places of rows that add up others: subtotals, and a last row without a label."""
     labels: dict[int, str] = {}
     for index, column in enumerate(table.columns):

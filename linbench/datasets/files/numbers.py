@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from linbench.datasets import spelling
-from linbench.datasets.files.table import Table
+from linbench.datasets.files.sheet import Sheet
 from linbench.datasets.names import quoted
 from linbench.solvers.inputs import require_distinguishable
 
@@ -29,13 +29,13 @@ class Numerals:
     values: pl.Series | None = None  # where the column alone leaves no doubt
 
 
-def read_numbers(table: Table, wanted: list[int], decimal: str | None) -> dict[int, pl.Series]:
+def read_numbers(table: Sheet, wanted: list[int], decimal: str | None) -> dict[int, pl.Series]:
     """The numeric ones among these columns, as finite floats, null where a value is missing."""
 
     def recognize(index: int) -> Numerals | None:
         cells = table.columns[index]
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-            parsed_points = Counter("." if table.is_sheet else "")
+            parsed_points = Counter("." if table.for_people else "")
             return Numerals(cells, parsed_points, values=cells.cast(pl.Float64))
         if cells.dtype != pl.String:
             return None
@@ -79,7 +79,10 @@ def _any_numerals(cells: pl.Series) -> Numerals | None:
         return None
     digits, unit = spelling.tidy(cells, spelling.MISSING_NUMBER), ""
     point, comma = (digits.str.contains(spelling.number(mark)) for mark in ".,")
-    if not (point | comma).all():
+    # One stand-in, such as a dash, makes no category of the numbers beside it, however common.
+    is_number = point | comma
+    stand_in = digits.filter(~is_number).n_unique() == 1 and digits.drop_nulls().n_unique() > 3
+    if not is_number.all() and not stand_in:
         half = digits.count() / 2
         dates, dressed = (digits.str.contains(each) for each in (spelling.DATE, spelling.DRESSED))
         if dates.sum() >= half or dressed.sum() < half:
@@ -112,7 +115,7 @@ def _undress(cells: pl.Series, parts: pl.DataFrame) -> tuple[pl.Series, str]:
     return digits.to_series().set(cells.is_null(), None), unit
 
 
-def _parse(table: Table, index: int, column: Numerals, mark: str) -> pl.Series:
+def _parse(table: Sheet, index: int, column: Numerals, mark: str) -> pl.Series:
     wrong = ~column.digits.str.contains(spelling.number(mark))
     if wrong.any():
         at = wrong.arg_true()[0]
@@ -127,7 +130,7 @@ def _parse(table: Table, index: int, column: Numerals, mark: str) -> pl.Series:
     return digits.str.replace(",", ".", literal=True).cast(pl.Float64)
 
 
-def _settle_mark(table: Table, index: int, column: Numerals, votes: Counter[str]) -> str:
+def _settle_mark(table: Sheet, index: int, column: Numerals, votes: Counter[str]) -> str:
     """The column's decimal mark, given how many cells in the file show each."""
     own = column.votes.most_common(1)[0][0] if column.votes else None
     ambiguous = column.digits.str.contains(spelling.AMBIGUOUS)
@@ -151,7 +154,7 @@ def _settle_mark(table: Table, index: int, column: Numerals, votes: Counter[str]
     )
 
 
-def _checked(table: Table, index: int, values: pl.Series) -> pl.Series:
+def _checked(table: Sheet, index: int, values: pl.Series) -> pl.Series:
     if not math.isfinite(values.sum()):
         if (infinite := values.is_infinite()).any():
             raise table.cell_error(index, infinite.arg_true()[0], "is not finite")

@@ -1,0 +1,1 @@
+"""Numba: the mark for compiled CPU code."""

@@ -1,0 +1,32 @@
+"""Numba's decorators, with a disk cache that follows every source file that they compile."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+from linbench.solvers.backend import Kernel
+from linbench.solvers.closed_form import refine
+from linbench.solvers.sgd import rules
+
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), rules.__file__, refine.__file__]
+_DIGEST = hashlib.sha256(b"".join(Path(str(file)).read_bytes() for file in _SOURCES)).hexdigest()
+
+
+def _cached(fastmath: Any) -> Callable[[Kernel], Kernel]:
+    def decorate(function: Kernel) -> Kernel:
+        # Numba watches only the function's own file, but names its cache after the function.
+        function.__qualname__ += f"_{_DIGEST[:12]}"
+        compiled: Kernel = njit(cache=True, nogil=True, fastmath=fastmath)(function)
+        return compiled
+
+    return decorate
+
+
+# Sums may be reordered, so that they vectorize; NaN and infinity must still propagate.
+vectorizing = _cached({"reassoc", "contract"})
+exact = _cached(False)

@@ -1,0 +1,119 @@
+"""NumPy. A pass gives each core its own tiles, with one BLAS thread each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
+
+import numpy as np
+
+from linbench.arrays import Array, Host
+from linbench.models.functions import HOST_FUNCTIONS
+from linbench.solvers.backend import Backend, Kernel, Result, add_up
+from linbench.solvers.closed_form.gram import gram_sums
+from linbench.solvers.sgd.runners import Runner, Training
+from linbench.solvers.threads import in_parallel
+
+from ..blas import for_factoring, one_blas_thread
+from . import kernels
+from .kernels import FOLD
+from .training import InPlaceRunner
+
+BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
+
+
+class NumPyBackend(Backend):
+    functions = HOST_FUNCTIONS
+    tile_bytes = 1 << 19
+    step_flops = 5e4
+    host_factoring = staticmethod(for_factoring)
+
+    def array(self, values: Host) -> Array:
+        return values
+
+    def numpy(self, array: Array) -> Host:
+        return np.asarray(array)
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        return array.astype(dtype, copy=False)
+
+    def take(self, array: Array, rows: Array) -> Array:
+        return array.take(rows, 0) if array.flags.c_contiguous else array[rows]
+
+    def join(self, matrices: Sequence[Array]) -> Array:
+        return np.concatenate(matrices, axis=1)
+
+    def at_least(self, array: Array, floor: float) -> Array:
+        return np.maximum(array, floor)
+
+    def qr(self, matrix: Array) -> tuple[Array, Array]:
+        if matrix.dtype == "float32" and find_spec("scipy"):  # np.linalg works in float64
+            from scipy.linalg import qr
+
+            orthogonal, triangle = qr(matrix, mode="economic", check_finite=False)
+        else:
+            orthogonal, triangle = np.linalg.qr(matrix)
+        return orthogonal, triangle
+
+    def compile(self, kernel: Kernel) -> Kernel:
+        return kernels.gram_sums if kernel is gram_sums else kernel
+
+    def runner(self, style: str, training: Training) -> Runner | None:
+        return InPlaceRunner(training) if style == "tuned" else None
+
+    def row_major(self, matrix: Array) -> Array:
+        if matrix.flags.c_contiguous:
+            return matrix
+        return self._fill_rows(lambda rows: rows, matrix)
+
+    def map_rows(self, kernel: Kernel, X: Array, *constants: Array) -> Array:
+        compiled = self.compile(kernel)
+        return self._fill_rows(lambda rows: compiled(self.tile(rows, False), *constants), X)
+
+    def _fill_rows(self, convert: Callable[[Host], Host], X: Host) -> Host:
+        result, size = np.empty(X.shape, X.dtype), max(8, self.tile_bytes // (8 * X.shape[1]))
+
+        def fill(start: int, stop: int) -> None:
+            for rows in _tiles(start, stop, size):
+                result[rows] = convert(X[rows])
+
+        self.share(fill, len(X), X.nbytes)
+        return result
+
+    def tile_rows(self, columns: int) -> int:
+        return -(-super().tile_rows(columns) // FOLD) * FOLD
+
+    def tile(self, rows: Array, widen: bool) -> Array:
+        """A block of rows as a kernel should get it."""
+        return self.cast(rows, "float64") if widen else rows
+
+    def sum_tiles(
+        self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
+    ) -> list[Host]:
+        compiled, size = self.compile(kernel), self.tile_rows(X.shape[1])
+
+        def sum_rows(start: int, stop: int) -> list[Host]:
+            return add_up(
+                compiled(self.tile(X[rows], widen), self.tile(y[rows], widen), *constants)
+                for rows in _tiles(start, stop, size)
+            )
+
+        shares = self.share(sum_rows, len(X), X.nbytes, size)
+        return shares[0] if len(shares) == 1 else add_up(shares)
+
+    def share(
+        self, work: Callable[[int, int], Result], count: int, nbytes: int, tile: int = 1
+    ) -> list[Result]:
+        if nbytes < 2 * BYTES_PER_THREAD:
+            return [work(0, count)]
+        with one_blas_thread() as allowed:
+            threads = min(allowed, nbytes // BYTES_PER_THREAD, count)
+            # Several shares a thread even out a busy core; how they are cut fixes the rounding.
+            most = min(count // (4 * tile), nbytes // BYTES_PER_THREAD)
+            shares = threads * max(1, min(4, most // threads))
+            edges = [count * share // shares for share in range(shares + 1)]
+            return in_parallel(lambda index: work(*edges[index : index + 2]), shares, threads)
+
+
+def _tiles(start: int, stop: int, size: int) -> Iterator[slice]:
+    return (slice(row, min(row + size, stop)) for row in range(start, stop, size))

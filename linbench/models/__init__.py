@@ -1,0 +1,1 @@
+"""What is fitted: losses, models, and the objective that joins them."""

@@ -1,0 +1,1 @@
+"""Independent answers, tolerances and verdicts. Only settings come from models/ and solvers/."""

@@ -1,0 +1,1 @@
+"""Least squares, with or without a penalty and row weights."""

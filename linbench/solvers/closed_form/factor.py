@@ -1,0 +1,170 @@
+"""Factor the centred features: by Cholesky where that is safe, else by orthogonalizing them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linbench.arrays import Array, Host
+from linbench.solvers.backend import Backend
+from linbench.solvers.closed_form.dependence import Dependence, find_dependence
+from linbench.solvers.closed_form.gram import rotated_sums
+from linbench.solvers.columns import Columns, MeasuredData, summarize
+
+RANK_EPSILONS = 10
+MAX_PASSES = 4  # each resolves singular values about sqrt(eps) times smaller than the last
+
+
+@dataclass
+class Factor:
+    """`inverse` turns the centred features into orthonormal columns Q."""
+
+    inverse: Host  # features by rank; the rows of dependent features are zero
+    target: Host  # Q'y, rank by targets
+    growth: float  # how much the normal equations amplify an error: about cond squared
+    error: float  # how far Q'Q may be from the identity
+    dependence: Dependence | None = None
+
+
+def rank_threshold(largest_singular_value: float, eps: float) -> float:
+    return RANK_EPSILONS * eps * max(1.0, largest_singular_value)
+
+
+def penalized(columns: Columns, penalty: Host | None) -> Columns:
+    """The sums with `penalty` added to the diagonal of X'X."""
+    if penalty is None:
+        return columns
+    padded = np.pad(penalty, (0, len(columns.cross)))
+    return replace(
+        columns,
+        products=columns.products + np.diag(penalty),
+        shifted_squares=columns.shifted_squares + padded,
+        squares=columns.squares + padded,
+    )
+
+
+def cholesky_factor(columns: Columns, eps: float) -> Factor | None:
+    """None where the Gram matrix is too near singular to give the answer, or the rank."""
+    squares = columns.shifted_squares[columns.features]
+    if not squares.all():
+        return None
+    scales = squares**-0.5
+    try:
+        inverse = _invert_lower(np.linalg.cholesky(_centred_gram(columns, scales)))
+    except np.linalg.LinAlgError:
+        return None
+    growth = _norm_squared(inverse)
+    least_singular_value = (growth * (columns.squares[columns.features] / squares).max()) ** -0.5
+    if not (
+        growth < eps**-0.5 and least_singular_value > 4 * rank_threshold(len(scales) ** 0.5, eps)
+    ):
+        return None
+    inverse *= scales
+    return Factor(inverse.T, inverse @ columns.cross.T, growth, eps * growth)
+
+
+def stable_factor(
+    ops: Backend, table: MeasuredData, intercept: bool, penalty: Host | None
+) -> Factor:
+    """A factor as accurate as Householder QR's, with the rank and any dependent columns."""
+    eps = float(np.finfo(ops.dtype).eps)
+    columns, most_rank = table.columns, table.columns.rows - intercept
+    root, target, error = gram_root(ops, table.X, table.y, columns, intercept)
+    if penalty is not None:  # which acts as a further row for each feature
+        orthogonal, root = np.linalg.qr(np.vstack([root, np.diag(penalty**0.5)]))
+        target = orthogonal[: len(root)].T @ target
+        columns, most_rank = penalized(columns, penalty), len(root)
+    norms = nonzero(np.sqrt(columns.squares[columns.features]))
+    root /= norms
+    _, singular_values, right = np.linalg.svd(root)
+    threshold = rank_threshold(singular_values[0], eps)
+    rank = min(int((singular_values > threshold).sum()), most_rank)
+    dependence = None
+    basic = np.arange(len(norms))
+    if rank < len(norms):
+        dependence = find_dependence(root, right[:rank], threshold, norms)
+        basic = dependence.basic
+    inverse = np.zeros((len(norms), rank))
+    if rank == 0:
+        return Factor(inverse, target[:0], 1.0, 0.0, dependence)
+    orthogonal, triangle = np.linalg.qr(root[:, basic])
+    inverse[basic] = np.linalg.inv(triangle) / norms[basic, None]
+    growth = _norm_squared(inverse.T * np.sqrt(columns.shifted_squares[columns.features]))
+    return Factor(inverse, orthogonal.T @ target, growth, error + eps * growth**0.5, dependence)
+
+
+def gram_root(
+    ops: Backend, X: Array, y: Array, columns: Columns, intercept: bool
+) -> tuple[Host, Host, float]:
+    """R with X - means = QR for some orthonormal Q; also Q'y, and the error in Q'Q.
+
+    A Gram matrix loses singular values below sqrt(eps). So rotate the data to the singular
+    vectors found so far, which leaves the small directions in columns of their own, and take
+    the Gram matrix again. This is as stable as QR, and needs only matrix products.
+    """
+    eps = float(np.finfo(ops.dtype).eps)
+    lengths = np.sqrt(columns.shifted_squares[columns.features])
+    shift = columns.means.astype(ops.dtype) if intercept else None
+    back = np.diag(lengths)  # from the columns of the latest pass to the user's
+    scales = 1 / nonzero(lengths)
+    for passes in range(1, MAX_PASSES + 1):
+        gram = _centred_gram(columns, scales)
+        empty = np.flatnonzero(columns.shifted_squares[columns.features] == 0)
+        gram[empty, empty] = 1
+        eigenvalues, vectors = np.linalg.eigh(gram)
+        roots = np.sqrt(np.maximum(eigenvalues, eps * eigenvalues[-1]))
+        root = (vectors * roots).T @ back
+        if eigenvalues[0] > eps**0.5 or passes == MAX_PASSES:
+            break
+        rotation = np.linalg.svd(root / nonzero(lengths))[2]
+        # A constant column must stay exactly out of the factor, rounding in the SVD or not.
+        to_data = rotation * lengths
+        matrix = ops.floats(rotation.T * (lengths / nonzero(lengths) ** 2)[:, None])
+        columns = _rotated_columns(ops, X, y, columns.mass, shift, matrix)
+        rotated_lengths = np.sqrt(columns.shifted_squares[columns.features])
+        scales = 1 / nonzero(rotated_lengths)
+        back = rotated_lengths[:, None] * to_data
+    target = vectors.T @ (columns.cross * scales).T / roots[:, None]
+    return root, target, eps / max(eigenvalues[0], eps**0.5)
+
+
+def _rotated_columns(
+    ops: Backend, X: Array, y: Array, mass: float, shift: Host | None, rotation: Array
+) -> Columns:
+    def rotated_pass(*data: Array) -> list[Host]:
+        return ops.sum_tiles(rotated_sums, data[0], data[1], *data[2:], rotation)
+
+    return summarize(ops, X, y, mass, rotated_pass, shift)
+
+
+def nonzero(scales: Host) -> Host:
+    return np.where(scales > 0, scales, 1.0)
+
+
+def _centred_gram(columns: Columns, scales: Host) -> Host:
+    drift = columns.drift[columns.features]
+    gram: Host = (-columns.mass * drift)[:, None] * drift
+    gram += columns.products
+    gram *= scales
+    gram *= scales[:, None]
+    return gram
+
+
+def _invert_lower(triangle: Host) -> Host:
+    """In place, by halves: NumPy has no triangular solver, and its general one is slow."""
+    half = len(triangle) // 2
+    if half < 24:
+        triangle[:] = np.linalg.inv(triangle)
+    else:
+        top = _invert_lower(triangle[:half, :half])
+        bottom = _invert_lower(triangle[half:, half:])
+        triangle[half:, :half] = -(bottom @ (triangle[half:, :half] @ top))
+    return triangle
+
+
+def _norm_squared(matrix: Host) -> float:
+    """The largest squared singular value, by a power step from the longest column."""
+    image = matrix[:, np.einsum("ij,ij->j", matrix, matrix).argmax()] @ matrix
+    again = matrix @ image
+    return float(again @ again / (image @ image))

@@ -1,0 +1,1 @@
+"""Minibatch descent on any objective."""
