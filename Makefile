@@ -6,8 +6,11 @@ BIN := .venv/bin
 bench: .venv/installed
 	$(BIN)/linbench run $(ARGS)
 
+# Idle BLAS and OpenMP threads spin by default, and would starve the other process.
+test: export OPENBLAS_THREAD_TIMEOUT = 4
+test: export OMP_WAIT_POLICY = passive
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

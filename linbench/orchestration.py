@@ -15,12 +15,14 @@ from linbench.harness.coverage import require_backends, require_coverage
 from linbench.harness.plan import plan, with_rounds
 from linbench.harness.record import Record
 from linbench.harness.settings import Settings
+from linbench.models.losses import LabelLoss
 from linbench.ports.calling import Train
 from linbench.ports.checking import check_solver, solver_groups
 from linbench.ports.solver import contenders_for
 from linbench.runs import store
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, carry_out, new_info
+from linbench.solvers.labels import number_labels
 from linbench.solvers.methods import SGD
 from linbench.studies.catalog import STUDIES, study_groups, summarize
 
@@ -51,6 +53,11 @@ class Request:
         if self.data is None and self.settings.source:
             self.data = self.settings.source.load()
             self.observer.loaded(self.data)
+        loss = self.settings.objective.loss
+        if self.data is not None and isinstance(loss, LabelLoss):
+            # Labels that do not suit the loss are bad input, not a failure of each backend.
+            codes, classes = number_labels(self.data.y)
+            loss.targets(codes, len(classes))
 
     @property
     def only_checks_solvers(self) -> bool:

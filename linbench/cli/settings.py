@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
@@ -15,6 +15,9 @@ from linbench.datasets.source import Source
 from linbench.models.network import MLP
 from linbench.models.objective import Objective
 from linbench.solvers.methods import SGD, USED_BY
+
+if TYPE_CHECKING:  # `linbench fit` starts faster without the harness
+    from linbench.harness.settings import Settings
 
 
 def objective_from(options: dict[str, Any]) -> Objective:
@@ -81,7 +84,7 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def settings_from(options: dict[str, Any], **fixed: Any) -> Any:
+def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     """Paths are made absolute, so that a run can be resumed from another folder."""
     from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
 

@@ -14,6 +14,8 @@ MOST_PARAMETERS, MOST_STEPS = 4000, 200
 
 def minimize(problem: Problem) -> Matrices:
     """Where the classes are separable and there is no penalty, it stops at a negligible loss."""
+    if problem.objective.loss.name not in ("logistic", "softmax"):
+        raise ValueError(f"the reference cannot minimize the {problem.objective.loss.name} loss")
     units = Units(problem, SGD(lr=1))
     prepared, (matrix,) = units.problem, problem.start
     if matrix.size > MOST_PARAMETERS:
