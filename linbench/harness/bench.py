@@ -36,6 +36,7 @@ from linbench.workers.work import VectorAdd, to_json
 
 TIME_LIMIT = 120.0
 RECORDED_FEATURES = 64
+UNTHREADED_VALUES = 20_000  # no solver shares out a table of this size among threads
 REFERENCE_COPIES = 4  # of the data, while the reference and its sensitivity are worked out
 
 
@@ -184,15 +185,15 @@ class Bench:
                 ready[record.key] = worker
             return worker
 
-        # Cases that share thread pools go together, so that those need to settle only once.
+        # Cases that share thread pools go together, so that those stay awake.
         turns = defaultdict(list)
         for case in cases:
             turns[case[1].series].append(case)
         order = random.Random(0)
+        is_small = cases[0][1].rows * cases[0][1].features <= UNTHREADED_VALUES
         for timed in [False] + [True] * group.rounds:
             pace = yardstick()
             for turn in order.sample(list(turns.values()), len(turns)):
-                worker = None
                 for contender, record in order.sample(turn, len(turn)):
                     if record.verdict not in ("failed", "unavailable"):
                         with _recording_errors(record):
@@ -201,12 +202,23 @@ class Bench:
                                 seconds = worker.request("sample", self.time_limit, key=record.key)
                                 record.samples.append(float(f"{seconds:.5g}"))
                                 record.yardstick.append(float(f"{pace:.4g}"))
-                if worker and worker.alive:
-                    with suppress(WorkerError):
-                        worker.request("settle", self.time_limit)
+                self._quiet(set(ready.values()), by_pausing=is_small)
+        self._quiet(set(ready.values()), by_pausing=False)
         for _, record in cases:
             if record.samples:
                 record.seconds, record.low, record.high = median_interval(record.samples)
+
+    def _quiet(self, workers: Iterable[Worker], by_pausing: bool) -> None:
+        """Keep idle thread pools, which spin for a while, from taking the next worker's cores.
+
+        Pausing saves the wait, but they spin on afterwards, which would slow a threaded case.
+        """
+        for worker in workers:
+            if by_pausing:
+                worker.pause()
+            elif worker.alive:
+                with suppress(WorkerError):
+                    worker.request("settle", self.time_limit)
 
     def _measure_limits(self, group: Group) -> None:
         for device in {contender.device for contender in group.contenders}:

@@ -20,7 +20,7 @@ from linbench.datasets.builtin import (
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.preparation import spaced_rows
 from linbench.datasets.source import Source, generated
-from linbench.harness.cases import Contender, Group
+from linbench.harness.cases import ROUNDS, Contender, Group
 from linbench.harness.races import gpu_races, peers_of, races
 from linbench.harness.settings import METHODS, Settings
 from linbench.models.network import MLP
@@ -35,6 +35,7 @@ HARD_SETS = (
     generated(rows=400, features=6, rank=4),
 )
 SIZES = {"default": (10**3, 10**4, 10**5), "full": (10**3, 10**4, 10**5, 10**6)}
+LEAST_ROUNDS = 6  # that give a median a 95% interval
 GPU_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7)
 
 
@@ -52,7 +53,9 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
 
 def with_rounds(group: Group, settings: Settings) -> Group:
     if settings.timed and group.rounds:
-        return replace(group, rounds=settings.rounds or group.rounds)
+        is_brief = settings.profile == "default" and settings.is_whole_suite
+        usual = LEAST_ROUNDS if is_brief and group.rounds == ROUNDS else group.rounds
+        return replace(group, rounds=settings.rounds or usual)
     if group.suite == "ladder":  # its other styles are there only to be timed beside the loop
         group = replace(group, contenders=tuple(c for c in group.contenders if c.style == "loop"))
     return replace(group, rounds=0)
@@ -113,24 +116,21 @@ def _checks(
 
 
 def _other_objectives(settings: Settings) -> Iterator[Group]:
-    """Networks, then the other linear models, which only the full profile has time to time."""
+    """Networks, then the other linear models, for which a default run has no time."""
     series = [each for each in settings.series if registration(each.backend).networks]
     small, wide = Objective(MLP((4,))), Objective.of(MLP((32,)), "softmax")
     data = plane()
     yield from ladders(data, checking_sgd(data, objective=small), small, series, settings.dtype)
     yield next(_checks(settings, BUILT_IN["digits"](), wide, series))
-
+    if settings.timed and settings.profile == "default":
+        return
     weighted = replace(linnerud(), name="linnerud, weighted", weights=1.0 + np.arange(20) % 3)
     for data, objective in (
         (weighted, Objective(l2=0.1)),
         (BUILT_IN["breast_cancer"](), Objective.of(loss="logistic")),
         (BUILT_IN["wine"](), Objective.of(loss="softmax", l2=0.01)),
     ):
-        for group in _checks(settings, data, objective, settings.series):
-            if settings.profile == "full":
-                yield group
-            elif group.suite == "agreement":
-                yield replace(group, rounds=0)
+        yield from _checks(settings, data, objective, settings.series)
 
 
 def styles_of(contender: Contender, method: Work) -> list[Contender]:

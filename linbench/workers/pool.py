@@ -33,6 +33,7 @@ class Worker:
         here = Path(__file__).absolute().parent
         path = [os.path.abspath(entry) for entry in sys.path] if python == sys.executable else []
         self.log, self.facts = log, dict[str, Any]()
+        self.paused = False
         with log.open("wb") as errors:
             self.process: Any = subprocess.Popen(
                 [python, "-I", str(here / "boot.py"), str(here.parent), *path],
@@ -51,6 +52,7 @@ class Worker:
     def request(self, op: str, seconds: float | None, /, **arguments: Any) -> Any:
         """The worker's answer, or its error raised here. Past `seconds` the worker is stopped."""
         logged = self.log.stat().st_size
+        self.pause(False)
         line = json.dumps({"op": op, **arguments}).encode() + b"\n"
         try:
             with contextlib.suppress(OSError, ValueError):  # it has died, as the reader will say
@@ -70,6 +72,16 @@ class Worker:
         if "error" in reply:
             raise decode_error(reply)
         return reply["result"]
+
+    def pause(self, paused: bool = True) -> None:
+        """Suspend the process until its next request."""
+        if paused != self.paused and self.alive:
+            import psutil
+
+            self.paused = paused
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(self.process.pid)
+                (process.suspend if paused else process.resume)()
 
     def stop(self) -> None:
         if self.process.returncode is None:

@@ -30,7 +30,8 @@ def test_the_wheel_holds_every_module_and_template(tmp_path):
     assert any("templates/" in name for name in expected)
 
 
-def test_pytest_benchmark_saves_json_that_linbench_reports(cli, tmp_path):
+def test_pytest_benchmark_saves_json_that_linbench_reports(cli, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # which would turn benchmarks off
     saved = tmp_path / "bench.json"
     selection = "agreement-closed_form-coins and numpy"
     options = [

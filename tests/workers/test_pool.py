@@ -1,8 +1,10 @@
 import os
 import resource
 import signal
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 import linbench
@@ -25,6 +27,19 @@ def test_a_killed_worker_is_replaced_and_nothing_is_left():
     assert decode_fit(reply).coef == pytest.approx([2])
     pool.close()
     assert not second.alive and not pool.scratch.exists()
+
+
+def test_a_paused_worker_takes_its_next_request_and_can_be_stopped():
+    pool = Pool()
+    worker = pool.worker("numpy")
+    worker.pause()
+    deadline = time.monotonic() + 10
+    while psutil.Process(worker.process.pid).status() != psutil.STATUS_STOPPED:
+        assert time.monotonic() < deadline
+    assert worker.request("holds", 10, key="none") is False
+    worker.pause()
+    pool.close()
+    assert not worker.alive
 
 
 def test_batches_are_the_same_in_mxnets_older_numpy(require):

@@ -61,8 +61,9 @@ def _open_runner(training: Training, style: str, batch_size: int) -> Runner:
 
 
 def _orders(data: Prepared, method: SGD) -> Iterator[Host]:
-    shuffle = method.shuffle and method.rows_per_batch(data.rows) < data.rows
-    orders = data.ops.orders(replace(method, shuffle=shuffle), data.rows)
-    if shuffle and method.epochs != 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
+    if method.rows_per_batch(data.rows) == data.rows:  # a full batch is the same in any order
+        method = replace(method, shuffle=False)
+    orders = data.ops.orders(method, data.rows)
+    if method.shuffle and method.epochs != 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
         return ahead(orders)
     return orders

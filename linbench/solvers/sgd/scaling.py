@@ -75,7 +75,7 @@ def prepare(
     tends_itself = method.lr is None and not objective.is_linear
     if method.standardize or seeks_optimum or tends_itself:
         # The documented standardizing counts every row alike.
-        measured = problem if seeks_optimum else replace(problem, weights=None)
+        measured = problem if seeks_optimum else Problem(problem.X, problem.y)
         table = measure(ops, measured, objective.intercept)
         means, units = table.columns.means * table.units, table.units[:features]
         spreads = np.sqrt(table.columns.centred_squares / table.columns.mass) * table.units

@@ -46,8 +46,7 @@ def solve(ops: Backend, problem: Problem, objective: Objective, method: SGD, sty
         descent.uses("standardizing")
 
     iterates = _iterates(descent, data, scaling, start, method)
-    stopping = replace(method, loss_tol=method.loss_tol and method.loss_tol / loss_unit)
-    path, losses, epochs, status = _follow(iterates, data, stopping, start_loss)
+    path, losses, epochs, status = _follow(iterates, data, method, start_loss, loss_unit)
     history = loss_unit * np.array(losses + data.losses(path[len(losses) :]))
     user_path = scaling.to_user(data, path)
     limit = DIVERGED_LOSS_RATIO * loss_unit * max(start_loss, data.loss_at_zero)
@@ -82,7 +81,8 @@ def _iterates(
             minimize_squares if objective.is_least_squares and not objective.l2 else minimize_convex
         )
         return minimize(descent, data, scaling, start, method)
-    method = replace(method, epochs=method.epoch_count(data.rows, data.features))
+    if method.epochs is None:
+        method = replace(method, epochs=method.epoch_count(data.rows, data.features))
     if method.lr is not None:
         return descent.epochs(data, start, method, method.rates(data.rows))
     rates = falling_rates(method, default_first_rate(data, method), method.epoch_count(data.rows))
@@ -111,7 +111,7 @@ def _target_by_target(
 
 
 def _follow(
-    iterates: Iterator[Host], data: Prepared, method: SGD, loss: float
+    iterates: Iterator[Host], data: Prepared, method: SGD, loss: float, loss_unit: float
 ) -> tuple[list[Host], list[float], int, str | None]:
     """The path (only its end without history), the losses known so far, epochs run, any stop."""
     path: list[Host] = []
@@ -127,7 +127,7 @@ def _follow(
         if method.loss_tol is not None:
             previous, loss = loss, data.losses([parameters])[0]
             losses.append(loss)
-            if abs(previous - loss) <= method.loss_tol:
+            if abs(previous - loss) * loss_unit <= method.loss_tol:
                 return path, losses, epoch, "loss_tol"
     return path, losses, epoch, None
 
