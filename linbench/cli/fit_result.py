@@ -18,6 +18,11 @@ SCORE_TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
 }
+STOPS = {
+    "tol": ", stopped by --tol",
+    "loss_tol": ", stopped by --loss-tol",
+    "separable": ", stopped as the classes are separable",
+}
 
 
 def describe(fit: Fit, method: str, data: Dataset) -> dict[str, Any]:
@@ -102,7 +107,7 @@ def _title(result: dict[str, Any]) -> str:
     if result["objective"].get("loss") == "logistic":
         what += f" = {result['classes'][1]}, against {result['classes'][0]}"
     if result["epochs"]:
-        how = f"SGD, {result['epochs']} epochs, stopped by {result['status']}"
+        how = f"SGD, {result['epochs']} epochs" + STOPS.get(result["status"], "")
     if lost := result["incomplete_rows"]:
         kept = result["rows"] + (result["test"]["rows"] if result["test"] else 0)
         how += f"; {lost:,} of {lost + kept:,} rows left out for missing values"

@@ -129,7 +129,8 @@ class Cluster:
     def _has_room(self, task: Task, tasks: list[Task]) -> bool:
         """One task a host is out at a time: Dask blames a lost worker on all that waited there."""
         hosts = [other.host for other in tasks if other.future]
-        return len(hosts) < len(self.roster.appointed) and task.host not in filter(None, hosts)
+        is_taken = task.host is not None and task.host in hosts
+        return len(hosts) < len(self.roster.appointed) and not is_taken
 
     def _start(self, task: Task) -> None:
         data: Any = task.group.data
