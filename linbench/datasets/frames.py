@@ -101,7 +101,8 @@ def _require_same_order(rows: Any, targets: Any) -> None:
     if not np.array_equal(shared(rows, targets), shared(targets, rows)):
         raise ValueError(
             "X, y or the weights share index labels, but in different orders; pass "
-            "y.loc[X.index] to pair rows by label, or y.to_numpy() to pair them by position"
+            "y.loc[X.index] to pair rows by label, or y.to_numpy() to pair them by position, "
+            "and likewise the weights"
         )
 
 

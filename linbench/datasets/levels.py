@@ -64,7 +64,9 @@ def as_levels(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def number_classes(name: str, column: pl.Series) -> tuple[pl.Series, tuple[str, ...]]:
+def number_classes(
+    name: str, column: pl.Series, notes: list[str]
+) -> tuple[pl.Series, tuple[str, ...]]:
     """Each row's position among the sorted labels, or null where it has none; and the labels."""
     cells = spelling.tidy(as_levels(column), _GAPS)
     known = cells.set(cells.is_in(["NA", "na"]), None)
@@ -76,6 +78,7 @@ def number_classes(name: str, column: pl.Series) -> tuple[pl.Series, tuple[str, 
         category = Category.learn(name, cells.drop_nulls())
         codes, labels = number_labels(np.array(category.levels)[category.codes(cells.drop_nulls())])
         classes = tuple(labels.tolist())
+        notes += category.notes()
     positions = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     return positions.scatter(cells.is_not_null().arg_true(), codes.astype(float)), classes
 

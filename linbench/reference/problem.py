@@ -110,12 +110,7 @@ class Problem:
 
     def loss_gradient(self, layers: Matrices, rows: Host | slice, kink: float = 0.0) -> Matrices:
         """Of these rows' mean loss, with no penalty. `kink` moves where a ReLU's slope changes."""
-        constant = np.full((len(self.y[rows]), 1), float(self.objective.intercept))
-        inputs, sums = [np.hstack([self.X[rows], constant])], []
-        for layer in layers:
-            sums.append(inputs[-1] @ layer.T)
-            if len(sums) < len(layers):
-                inputs.append(np.hstack([self._activate(sums[-1]), constant]))
+        inputs, sums = self._forward(layers, rows)
         slopes = LOSSES[self.objective.loss.name][0](sums[-1], self.y[rows])[1]
         slopes = slopes * self.shares[rows, None]
         gradient = [slopes.T @ inputs[-1] / len(slopes)]
@@ -127,6 +122,33 @@ class Problem:
                 slopes = slopes * (sums[depth] > kink * abs(inputs[depth]) @ abs(layers[depth]).T)
             gradient.insert(0, slopes.T @ inputs[depth] / len(slopes))
         return gradient
+
+    def gradient_terms(self, layers: Matrices, rows: Host | slice) -> Matrices:
+        """The size of what cancels in each entry of the gradient, which sets its rounding error.
+
+        A probability less its label cancels, and so does tanh's slope as 1 - tanh².
+        """
+        inputs, sums = self._forward(layers, rows)
+        slopes = LOSSES[self.objective.loss.name][0](sums[-1], self.y[rows])[1]
+        if self.objective.classifies:
+            slopes = abs(slopes) + (slopes <= 0)
+        slopes, terms = abs(slopes) * self.shares[rows, None], []
+        for depth in reversed(range(len(layers))):
+            terms.append(slopes.T @ abs(inputs[depth]) / len(slopes))
+            if depth > 0:
+                slopes = slopes @ abs(layers[depth][:, :-1])
+                slopes = slopes if self.is_tanh else slopes * (sums[depth - 1] > 0)
+        return terms[::-1]
+
+    def _forward(self, layers: Matrices, rows: Host | slice) -> tuple[Matrices, Matrices]:
+        """Each layer's inputs, with a last column for the bias, and its sums."""
+        constant = np.full((len(self.y[rows]), 1), float(self.objective.intercept))
+        inputs, sums = [np.hstack([self.X[rows], constant])], []
+        for layer in layers:
+            sums.append(inputs[-1] @ layer.T)
+            if len(sums) < len(layers):
+                inputs.append(np.hstack([self._activate(sums[-1]), constant]))
+        return inputs, sums
 
     @property
     def is_tanh(self) -> bool:

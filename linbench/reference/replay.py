@@ -33,6 +33,7 @@ class Variation:
 
     epsilon_inside_root: bool = False
     kink: float = 0.0  # see Problem.loss_gradient
+    rounding: float = 0.0  # of the terms of each gradient
     restarts: tuple[Matrices, ...] = ()  # where the epochs after the first start from
 
 
@@ -82,6 +83,7 @@ def _epochs(units: Units, method: SGD, start: Matrices, variation: Variation) ->
         rates = method.rates(rows, features)
     random, size = np.random.default_rng(method.seed), min(method.batch_size or rows, rows)
     optimizer, w = Optimizer(method, variation.epsilon_inside_root), joined(start)
+    errors = np.random.default_rng(2)
     for epoch, rate in enumerate(rates):
         if 0 < epoch <= len(variation.restarts):
             w = joined(units.from_user(variation.restarts[epoch - 1]))
@@ -89,6 +91,9 @@ def _epochs(units: Units, method: SGD, start: Matrices, variation: Variation) ->
         for first in range(0, rows, size):
             batch = order[first : first + size]
             gradient = _gradient(units, split(w, start), batch, variation.kink)
+            if variation.rounding:
+                terms = joined(problem.gradient_terms(split(w, start), batch))
+                gradient = gradient + variation.rounding * terms * errors.uniform(-1, 1, len(w))
             w = optimizer.step(w, gradient, rate if method.lr else rate * len(batch) / size)
         yield split(w, start)
 

@@ -13,7 +13,7 @@ from linbench.reference.errors import Ruler, norm
 from linbench.reference.least_squares import LeastSquares
 from linbench.reference.problem import Matrices, Problem
 from linbench.reference.replay import Replay, Variation, replay
-from linbench.solvers.methods import SGD
+from linbench.solvers.methods import ADAPTIVE, SGD
 
 MARGIN = 100
 KINK_MARGIN = 4  # a ReLU that flips has a known effect, where a rounding's is only sampled
@@ -123,6 +123,9 @@ def _perturbed(
             rates = _rounded(random, np.array(method.rates(*problem.X.shape)), eps).tolist()
         moved = replace(variation, restarts=tuple(restarts))
         yield MARGIN, replay(rounded, replace(method, lr=rates), moved)
+    if method.rule in ADAPTIVE and not problem.objective.is_least_squares:
+        # Such a rule takes a whole step on a gradient that is nothing but rounding.
+        yield MARGIN, replay(problem, method, replace(variation, rounding=ruler.eps))
     if not problem.objective.is_linear and not problem.is_tanh:
         for side in (1, -1):  # a sum within rounding of zero may fall on either side of it
             kink = side * eps * (10 + math.sqrt(steps))

@@ -40,15 +40,15 @@ class Units:
         self.means, self.scales = np.zeros(X.shape[1]), np.ones(X.shape[1])
         self.centre, self.unit = np.zeros(problem.outputs), 1.0
         network_by_default = method.lr is None and not objective.is_linear
-        if method.standardize or network_by_default:
+        standardizes = method.standardize or network_by_default
+        if standardizes:
             X, self.means, self.scales = standardize(X, objective.intercept)
-        if network_by_default:
-            if not objective.classifies:
-                Y, self.centre, spreads = standardize(y.reshape(len(y), -1), objective.intercept)
-                self.unit = float(np.max(spreads * Y.any(axis=0))) or 1.0
-                y = Y * spreads / self.unit
+        if network_by_default and not objective.classifies:
+            Y, self.centre, spreads = standardize(y.reshape(len(y), -1), objective.intercept)
+            self.unit = float(np.max(spreads * Y.any(axis=0))) or 1.0
+            y = Y * spreads / self.unit
+        if standardizes and method.lr is None and objective.l2:
             widened = np.hypot(self.scales * X.any(axis=0), objective.l2**0.5 / self.unit)
-            widened[widened == 0] = 1
             X, self.scales = X * (self.scales / widened), widened
         self.problem = replace(problem, X=X, y=y, objective=replace(objective, l2=0.0))
         # The penalty, relative to the scaled loss, of a unit of each parameter.

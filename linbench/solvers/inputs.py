@@ -68,7 +68,8 @@ def as_numbers(values: Any, dtype: np.dtype[Any], name: str) -> Host:
         with np.errstate(over="ignore"):
             return array.astype(dtype, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must hold real numbers: {error}") from None
+        hint = '. For labels, pass loss="logistic" or "softmax"' if name == "y" else ""
+        raise ValueError(f"{name} must hold real numbers: {error}{hint}") from None
 
 
 def to_host(values: Any) -> Host:

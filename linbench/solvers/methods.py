@@ -162,7 +162,8 @@ Method: TypeAlias = ClosedForm | SGD
 
 def _positive(name: str, value: Any, or_zero: bool = False) -> float:
     if not _is(value, Real) or not (0 < value < math.inf or or_zero and value == 0):
-        raise ValueError(f"{name} must be a positive, finite number, not {value!r}")
+        zero = " or 0" if or_zero else ""
+        raise ValueError(f"{name} must be a positive, finite number{zero}, not {value!r}")
     return float(value)
 
 

@@ -102,3 +102,11 @@ def test_every_case_of_a_released_run_is_still_planned():
     groups = plan(settings, settings.source.load())
     keys = {record.key for group in groups for record in group.blank_records(group.data, "")}
     assert keys == {record.key for record in saved.records}
+
+
+def test_labels_that_are_merged_are_named(cli, tmp_path):
+    path = tmp_path / "answers.csv"
+    path.write_text("x,y\n1,no\n2,yes\n3,no\n4,yes\n5,YES\n6,no\n")
+    done = cli("fit", "--data", path, "--target", "y", "--loss", "logistic", "--json")
+    result = json.loads(done.stdout)
+    assert result["classes"] == ["no", "yes"] and "'YES'" in " ".join(result["notes"])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import linbench
@@ -148,3 +149,20 @@ def test_the_reference_imports_only_settings_and_results():
         nodes = [n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)]
         ours = {n.module.removeprefix("linbench.") for n in nodes if "linbench" in n.module}
         assert {name for name in ours if not name.startswith("reference")} <= allowed, path
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "rmsprop"])
+@pytest.mark.parametrize("saturated", [False, True])
+def test_an_adaptive_step_on_a_gradient_of_rounding_is_no_disagreement(optimizer, saturated):
+    """Balanced classes cancel the intercepts' first gradient, and a saturated tanh its own."""
+    (X, y), objective = load_iris(return_X_y=True), Objective.of(loss="softmax")
+    method = SGD(0.01, None, 5, optimizer=optimizer, standardize=not saturated)
+    if saturated:
+        X, objective = X * 30, Objective.of(MLP((16,), "tanh"), "softmax")
+    fit = fit_objective(X, y, method, objective)
+    assert Judge(X, y, objective).judge(method, fit).verdict == "agree"
+    wrong = fit_objective(X, y, replace(method, lr=0.0105), objective)
+    assert Judge(X, y, objective).judge(method, wrong).verdict == "disagree"
+    X = X.astype("float32")
+    fit = fit_objective(X, y, method, objective, dtype="float32")
+    assert Judge(X, y, objective).judge(method, fit).verdict in ("agree", "inconclusive")

@@ -3,7 +3,9 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_iris
 
 import linbench
 from linbench import MLP, SGD, ClosedForm, FitWarning
@@ -40,7 +42,7 @@ def test_the_defaults_on_every_backend(fit, dtype):
 @pytest.mark.parametrize("optimizer", Rule.__members__)
 def test_the_defaults_on_awkward_data(require, optimizer):
     require("numba")
-    warnings.filterwarnings("ignore", "the classes are separable")
+    warnings.filterwarnings("ignore", ".*no optimum")
     for seed in range(12):
         random = np.random.default_rng([seed, Rule[optimizer]])
         rows, features, classes = (
@@ -144,3 +146,39 @@ def test_check_covers_a_classifier_and_shows_what_is_skipped(require):
     assert Objective.from_json(cases.settings[0]) == Objective.of(MLP((3,)), "softmax")
     with pytest.raises(linbench.Unavailable, match="numba fits only linear models"):
         linbench.fit(data.X, labels, model=MLP(), loss="softmax", backend="numba")
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "mxnet"])
+def test_one_class_apart_from_the_rest_has_no_optimum_either(require, name):
+    require(name)
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(linbench.FitWarning, match="one class is separable"):
+        fit = linbench.fit(X, y, SGD(lr=0.5, epochs=10), loss="softmax", backend=name)
+    assert (fit.predict(X) != y).any()
+    overlapping = np.append(y[:50], np.arange(100) % 3)
+    assert not linbench.fit(X, overlapping, SGD(lr=0.5, epochs=10), loss="softmax").warnings
+
+
+def test_a_flat_valley_is_followed_to_its_end():
+    X, y = load_iris(return_X_y=True)
+    rows = np.random.default_rng(5).permutation(150)[:75]
+    y[rows[0]] = 3
+    with pytest.warns(linbench.FitWarning, match="no optimum"):
+        fit = linbench.fit(X[rows], y[rows], loss="softmax")
+    assert_optimal(fit, X[rows], y[rows])
+    assert "extrapolation" in fit.techniques
+
+
+@pytest.mark.parametrize("name", ["fair", "spector", "randhie"])
+def test_default_coefficients_are_far_within_their_standard_errors(name):
+    data = getattr(sm.datasets, name).load_pandas()
+    X, y = data.exog.to_numpy(float), data.endog.to_numpy() > 0
+    theirs = sm.Logit(y, sm.add_constant(X)).fit(disp=0)
+    errors = linbench.fit(X, y, loss="logistic").coef - theirs.params[1:]
+    assert (abs(errors) < 0.02 * theirs.bse[1:]).all()
+
+
+def test_a_penalty_on_columns_of_small_units_does_not_stall_the_default_rate():
+    data = builtin.breast_cancer()
+    fits = [linbench.fit(data.X, data.y, SGD(epochs=n), None, "logistic", 1.0) for n in (None, 50)]
+    assert fits[1].losses[-1] < 1.5 * fits[0].losses[-1]

@@ -41,7 +41,8 @@ def to_dataset(table: Sheet, name: str, options: ReadingOptions) -> Dataset:
             raise ValueError(f"{quoted(table.labels[index])} {_why_no_numbers(table, index)}")
     classes: tuple[str, ...] = ()
     if options.labels:
-        numbers[goals[0]], classes = number_classes(table.labels[goals[0]], table.columns[goals[0]])
+        label, cells = table.labels[goals[0]], table.columns[goals[0]]
+        numbers[goals[0]], classes = number_classes(label, cells, table.notes)
     used = np.ones(len(table.rows), bool)
     if table.for_people and not classes and (sums := find_sums(table, numbers, goals[0])):
         used[sums] = False

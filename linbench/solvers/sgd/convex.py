@@ -14,15 +14,15 @@ from itertools import islice
 import numpy as np
 
 from linbench.arrays import Host
-from linbench.models.losses import LabelLoss
 from linbench.models.parameters import flatten, unflatten
-from linbench.solvers.methods import ADAPTIVE, SGD
+from linbench.solvers.methods import ADAPTIVE, SGD, Rule
 from linbench.solvers.sgd.epochs import Descent
 from linbench.solvers.sgd.least_squares import rounding_of_predictions, starting_at_the_mean
 from linbench.solvers.sgd.prepared import Prepared
 from linbench.solvers.sgd.rounds import gains, give_up, plan_rates, with_larger_batches
 from linbench.solvers.sgd.rules import recipe_of
 from linbench.solvers.sgd.scaling import Scaling
+from linbench.solvers.sgd.separation import separates
 from linbench.solvers.sgd.whitening import (
     WELL_CONDITIONED,
     Basis,
@@ -33,8 +33,11 @@ from linbench.solvers.sgd.whitening import (
 
 # A quadratic promises as little as half of what a classifier's flat tails have left to give.
 ACCEPTED_GAIN = 0.002
-MOST_ROUNDS, MOST_TRAVEL = 200, 2000
-FIRST_TRAVEL = 5
+# On many rows, that can still be several standard errors. A few rounds of full batches then aim for
+# a hundredth of one, which leaves this much of the summed loss.
+POLISHING_ROUNDS, POLISHED_GAIN = 3, 0.01**2 / 2
+MOST_ROUNDS, MOST_TRAVEL = 600, 160
+FIRST_TRAVEL, MOST_DOUBLINGS = 5, 10
 LEAST_PASSES, MOST_PASSES = 10, 200  # of conjugate gradients
 DAMPING = 1e-6  # the share of the mean curvature that every direction is taken to have
 
@@ -69,21 +72,29 @@ def minimize_convex(
         start = starting_at_the_mean(data, start, method)
         negligible = rounding_of_predictions(data, start) ** 2 / 2
     basis = well_conditioned(data) or whitened(data, scaling)
-    parameters = _projected(basis, start)
+    parameters = earlier = _projected(basis, start)
     value, gained, travel = basis.data.losses([parameters])[0], math.inf, float(FIRST_TRAVEL)
-    moved = False
+    moved, polishing = False, 0
+    if data.objective.classifies and method.rule == Rule.sgd:  # whose rounds are short
+        polishing = POLISHING_ROUNDS
     for number in range(MOST_ROUNDS):
         if moved and separates(basis.data, parameters):
             descent.status = "separable"
             return
         local = _localize(basis.data, parameters)
         here = local.into(parameters)
-        left = _gain_left(local, here, ACCEPTED_GAIN * value + negligible)
-        if left == 0:
+        acceptable = ACCEPTED_GAIN * value + negligible
+        left = _gain_left(local, here, acceptable)
+        if left <= acceptable and (polishing == 0 or left * data.rows <= POLISHED_GAIN):
             if not moved:  # a fit has at least one epoch to show
                 yield basis.standardized(parameters)
             return
-        if gained <= 0 and method.rows_per_batch(data.rows) == data.rows:
+        if left <= acceptable:
+            polishing, travel = polishing - 1, FIRST_TRAVEL
+            if method.rows_per_batch(data.rows) < data.rows:
+                descent.uses("larger batches")
+                method = replace(method, batch_size=None)
+        elif gained <= 0 and method.rows_per_batch(data.rows) == data.rows:
             travel /= 4
         elif gained < left and method.rows_per_batch(data.rows) == data.rows:
             travel = min(2 * travel, MOST_TRAVEL)
@@ -100,23 +111,33 @@ def minimize_convex(
         epsilon = recipe_of(method).epsilon * distance * local.curvature
         plan = replace(method, epochs=len(rates), seed=method.seed + number, weight_decay=0)
         path = list(descent.epochs(local.data, here, replace(plan, eps=epsilon), rates))
-        gained = value - basis.data.losses([local.out_of(path[-1])])[0]
+        end = local.out_of(path[-1])
+        gained = value - basis.data.losses([end])[0]
         if gained > 0:  # or else it left the region that its features were made for
-            parameters, value, moved = local.out_of(path[-1]), value - gained, True
-            yield from (basis.standardized(local.out_of(each)) for each in path)
+            if method.rows_per_batch(data.rows) == data.rows and gained < left / 2:
+                for since in (parameters, earlier):  # two rounds' moves cancel their zigzag
+                    end, further = _extrapolated(descent, basis.data, since, end, value - gained)
+                    gained += further
+                polishing = 0 if left <= acceptable else polishing
+            earlier = parameters
+            parameters, value, moved = end, value - gained, True
+            yield from (basis.standardized(local.out_of(each)) for each in path[:-1])
+            yield basis.standardized(end)
     give_up(descent, method)
 
 
-def separates(data: Prepared, parameters: Host) -> bool:
-    """Whether a linear classifier with no penalty puts every row that counts in its class."""
-    loss = data.objective.loss
-    if not isinstance(loss, LabelLoss) or not data.objective.is_linear or data.penalties:
-        return False
-    fn, outputs = data.functions, data.predictions(parameters)
-    # A row's class has over half of the probability just where its loss is below log 2.
-    losses = loss.terms(fn, outputs, data.y.reshape(data.rows, -1)).sum(1)
-    wrong = fn.relu(losses - 0.99 * math.log(2))
-    return float((wrong if data.weights is None else wrong * data.weights).sum()) == 0
+def _extrapolated(
+    descent: Descent, data: Prepared, start: Host, end: Host, value: float
+) -> tuple[Host, float]:
+    """A slow round crept along a flat valley. Double its move while that helps; give the gain."""
+    least = value
+    for _ in range(MOST_DOUBLINGS):
+        further = 2 * end - start
+        if not (reached := data.losses([further])[0]) < least:
+            break
+        end, least = further, reached
+        descent.uses("extrapolation")
+    return end, value - least
 
 
 def _projected(basis: Basis, start: Host) -> Host:
@@ -156,7 +177,7 @@ def _localize(data: Prepared, parameters: Host) -> Local:
 
 
 def _gain_left(local: Local, here: Host, acceptable: float) -> float:
-    """What a Newton step would gain; 0 if that is acceptable."""
+    """What a Newton step would gain; only roughly, if that is more than acceptable."""
     gradient = local.data.gradient(here, in_float64=True)
     nudge = 1e-6 * (1 + float(np.linalg.norm(here)))
 
@@ -165,9 +186,11 @@ def _gain_left(local: Local, here: Host, acceptable: float) -> float:
         moved = local.data.gradient(here + step * direction, in_float64=True)
         return np.asarray((moved - gradient) / step)
 
+    # The least share of the mean curvature along any direction. Softmax's classes share one
+    # whitening, so a class that is far from the others is much flatter.
+    flattest = DAMPING if local.data.objective.classifies and local.data.outputs > 1 else 1e-3
     for passes, (gain, square) in enumerate(islice(gains(gradient, curve), MOST_PASSES)):
-        # No direction is taken to be over a thousand times flatter than the features' mean.
-        settled = square / (2 * local.curvature) < 1e-3 * max(gain, acceptable) / 10
+        settled = square / (2 * local.curvature) < flattest * max(gain, acceptable) / 10
         if settled or gain > acceptable and passes >= LEAST_PASSES:
             break
-    return gain if gain > acceptable else 0.0
+    return gain

@@ -84,7 +84,8 @@ def prepare(
             target_means = means[features:].astype(ops.dtype)
             target_scale = float(spreads[features:].max()) or 1.0
             data = replace(data, y=(data.y - ops.floats(target_means)) / target_scale)
-        if tends_itself:  # so that the penalty on a column of small units does not set the rate
+        if method.lr is None and objective.l2 and not seeks_optimum:
+            # Or else the penalty on a column of small units would set the rate for all.
             scales = np.hypot(scales, objective.l2**0.5 / target_scale)
         elif measured.weights is problem.weights:
             data = replace(data, known_trace=float((scales > 0).sum() + objective.intercept))

@@ -18,18 +18,15 @@ from linbench.solvers.inputs import require_finite_problem
 from linbench.solvers.methods import SGD
 from linbench.solvers.problem import Problem
 from linbench.solvers.result import DivergenceError, Fit
-from linbench.solvers.sgd.convex import minimize_convex, separates
+from linbench.solvers.sgd.convex import minimize_convex
 from linbench.solvers.sgd.epochs import Descent
 from linbench.solvers.sgd.least_squares import minimize_squares
 from linbench.solvers.sgd.prepared import Prepared
 from linbench.solvers.sgd.rates import NETWORK_CLIP, default_first_rate, falling_rates, stable_rate
 from linbench.solvers.sgd.scaling import Scaling, prepare
+from linbench.solvers.sgd.separation import separation_warnings
 
 DIVERGED_LOSS_RATIO = 100
-SEPARABLE = (
-    "the classes are separable, so there is no optimum: the loss falls for ever as the weights "
-    "grow. This fit separates them; a penalty (l2) makes the answer unique"
-)
 
 
 def solve(ops: Backend, problem: Problem, objective: Objective, method: SGD, style: str) -> Fit:
@@ -62,8 +59,8 @@ def solve(ops: Backend, problem: Problem, objective: Objective, method: SGD, sty
     fit.techniques, fit.deviation = tuple(descent.techniques), descent.deviation
     unused = [f"{method.optimizer} does not use {name}" for name in method.unused_settings()]
     fit.warnings = (*descent.warnings, *unused)
-    if not method.weight_decay and separates(data, path[-1]):
-        fit.warnings += (SEPARABLE,)
+    if not method.weight_decay:
+        fit.warnings += separation_warnings(data, path[-1])
     if method.history:
         fit.losses, fit.path = history, user_path
     return fit
