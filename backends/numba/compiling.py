@@ -10,10 +10,10 @@ from typing import Any
 from numba import njit
 
 from linbench.solvers.backend import Kernel
-from linbench.solvers.closed_form import refine
+from linbench.solvers.closed_form import slices
 from linbench.solvers.sgd import rules
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), rules.__file__, refine.__file__]
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), rules.__file__, slices.__file__]
 _DIGEST = hashlib.sha256(b"".join(Path(str(file)).read_bytes() for file in _SOURCES)).hexdigest()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from linbench.arrays import Host
-from linbench.solvers.closed_form.refine import times, two_sum
+from linbench.solvers.closed_form.slices import times, two_sum
 
 from ..blas import symmetric_product
 from .compiling import exact, vectorizing
@@ -133,22 +133,27 @@ def length_powers(X: Host, row_weights: Host, weights: Host) -> Any:
 def sliced_gradient(
     X: Host,
     y: Host,
+    selector: Host,
     weights: Host,
-    intercept: Host,
+    intercepts: Host,
     rounders: Host,
     y_rounders: Host,
-    product_rounders: Host,
     _: Host,
+    product_rounders: Host | None = None,
 ) -> Any:
     parts = np.empty((len(weights), *X.shape))
     _cut(X, rounders, parts)
-    levels = (weights @ parts.swapaxes(1, 2)).sum(0)
-    high, low, residuals = np.empty((len(y), 1)), np.empty(len(y)), np.empty(levels.shape)
-    _add_levels(y if y.ndim == 1 else uniform(y[:, 0]), intercept, levels, high, low)
-    if y.ndim == 2:
-        _apply_weights(y, product_rounders, high, low)
-    _cut(uniform(high), y_rounders.reshape(-1, 1), residuals.reshape(-1, len(y), 1))
-    residuals[-1] += low
+    levels = (weights @ parts.swapaxes(1, 2)).sum(0).reshape(len(weights), len(selector), -1)
+    high, low = np.empty((len(y), 1)), np.empty(len(y))
+    pieces, residuals = np.empty((len(weights), len(y), 1)), np.empty(levels.shape)
+    for k, target in enumerate([y] if y.ndim == 1 else selector @ y.T):
+        _add_levels(uniform(target), uniform(intercepts[:, k, 0]), uniform(levels[:, k]), high, low)
+        if product_rounders is not None:
+            _apply_weights(y, uniform(product_rounders[:, k, 0]), high, low)
+        _cut(uniform(high), uniform(y_rounders[:, k]), pieces)
+        residuals[:, k] = pieces[:, :, 0]
+        residuals[-1, k] += low
+    residuals = residuals.reshape(-1, len(y))
     return *(residuals @ parts), residuals.sum(1).reshape(-1, 1)
 
 
@@ -178,7 +183,7 @@ def _add_levels(y: Host, intercept: Host, levels: Host, high: Host, low: Host) -
 @exact
 def _apply_weights(y: Host, rounders: Host, high: Host, low: Host) -> None:
     for i in range(len(y)):
-        high[i, 0], low[i] = times(high[i, 0], low[i], y[i, 1], rounders)
+        high[i, 0], low[i] = times(high[i, 0], low[i], y[i, -1], rounders)
 
 
 @vectorizing

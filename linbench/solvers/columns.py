@@ -65,8 +65,8 @@ class MeasuredData:
             repeats = repeats[:, (mantissas != np.rint(mantissas)).any(axis=0)]
         return float(repeats.mean(axis=0).max(initial=0))
 
-    def of_target(self, ops: Backend, index: int) -> MeasuredData:
-        """The same table with one of its targets."""
+    def of_target(self, index: int) -> MeasuredData:
+        """The same data, with the measurements of one of its targets."""
         columns, (targets, features) = self.columns, self.columns.cross.shape
         if targets == 1:
             return self
@@ -74,11 +74,7 @@ class MeasuredData:
         vectors = "means", "drift", "shifted_squares", "centred_squares", "squares"
         changes = {name: getattr(columns, name)[kept] for name in vectors}
         columns = replace(columns, cross=columns.cross[index : index + 1], **changes)
-        y = self.y[:, index]
-        y = with_weights(ops, y, self.y[:, targets]) if self.weighted else y
-        return MeasuredData(
-            self.X, y, self.weighted, columns, self.units[kept], self.sample[:, kept]
-        )
+        return replace(self, columns=columns, units=self.units[kept], sample=self.sample[:, kept])
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:

@@ -36,6 +36,17 @@ def test_ridge_on_ill_conditioned_data_matches_exact_arithmetic(fit, l2):
     assert not result.warnings
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_targets_of_any_size_are_refined_together_to_the_last_digits(fit, weighted):
+    data, random = builtin.generate(300, 6, condition=1e7), np.random.default_rng(0)
+    X, weights = data.X + 100, random.lognormal(size=300) if weighted else None
+    y = np.column_stack([data.y * 1e9, np.full(300, 2.0), random.normal(size=300), data.y / 1e9])
+    (exact,) = Judge(X, y, weights=weights).optimum
+    result = fit(X, y, weights=weights)
+    assert "refinement" in result.techniques
+    assert_allclose(np.column_stack(result.layers[0]), exact, rtol=1e-13)
+
+
 def random_problem(seed, dtype):
     random = np.random.default_rng(seed)
     rows, features = random.choice([2, 7, 40, 900]), random.integers(1, 12)

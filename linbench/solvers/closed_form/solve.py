@@ -11,7 +11,7 @@ from linbench.models.objective import Objective
 from linbench.solvers.backend import LONGEST_SUM, Backend
 from linbench.solvers.closed_form.factor import cholesky_factor, penalized, stable_factor
 from linbench.solvers.closed_form.gram import gram_pass
-from linbench.solvers.closed_form.refine import refine
+from linbench.solvers.closed_form.refine import Refinement, refine
 from linbench.solvers.closed_form.wide import solve_wide
 from linbench.solvers.columns import Columns, MeasuredData, measure
 from linbench.solvers.inputs import require_finite_problem
@@ -80,9 +80,9 @@ def _solve_tall(
     with ops.host_factoring(len(table.units)):
         coefs = factor.inverse @ factor.target
 
-    solutions, refined = np.empty((coefs.shape[1], len(units) + 1)), False
+    solutions, refinements = np.empty((coefs.shape[1], len(units) + 1)), []
     for index, (coef, projection) in enumerate(zip(coefs.T, factor.target.T, strict=True)):
-        single = table.of_target(ops, index)
+        single = table.of_target(index)
         columns = penalized(single.columns, penalty)
         parameters = np.concatenate([coef, [columns.means[-1] - columns.means[:-1] @ coef]])
         roundings = _roundings_in_a_sum(ops, single, style)
@@ -93,14 +93,21 @@ def _solve_tall(
         if projection.any() and (
             polish or coef_loss > COEFFICIENT_LOSS or intercept_loss > INTERCEPT_LOSS
         ):
-            loss, refined = max(coef_loss, intercept_loss), True
-            parameters = refine(ops, single, factor, penalty, parameters, intercept, loss, polish)
-        if factor.dependence is not None and len(projection):
-            coef = factor.dependence.least_norm(parameters[:-1], units)
-            moved = columns.means[:-1] @ (parameters[:-1] - coef)
-            parameters = np.append(coef, parameters[-1] + moved)
+            # Polishing aims at the correctly rounded answer, not one within a few roundings.
+            loss, tolerance = max(coef_loss, intercept_loss), eps / 1024 if polish else eps
+            refinements.append(Refinement(index, columns, factor, parameters, loss, tolerance))
         solutions[index] = parameters
-    return solutions, len(factor.target), [*techniques, "refinement"] if refined else techniques
+    if refinements:
+        refine(ops, table, refinements, penalty, intercept)
+        techniques.append("refinement")
+        for each in refinements:
+            solutions[each.target] = each.high
+    if factor.dependence is not None and len(factor.target):
+        for parameters in solutions:
+            coef = factor.dependence.least_norm(parameters[:-1], units)
+            parameters[-1] += table.columns.means[: len(coef)] @ (parameters[:-1] - coef)
+            parameters[:-1] = coef
+    return solutions, len(factor.target), techniques
 
 
 def _roundings_in_a_sum(ops: Backend, table: MeasuredData, style: str) -> float:
