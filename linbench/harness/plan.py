@@ -53,7 +53,7 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
 
 def with_rounds(group: Group, settings: Settings) -> Group:
     if settings.timed and group.rounds:
-        is_brief = settings.profile == "default" and settings.is_whole_suite
+        is_brief = settings.profile == "default" and settings.is_whole_suite and not settings.study
         usual = LEAST_ROUNDS if is_brief and group.rounds == ROUNDS else group.rounds
         return replace(group, rounds=settings.rounds or usual)
     if group.suite == "ladder":  # its other styles are there only to be timed beside the loop
