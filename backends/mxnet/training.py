@@ -64,7 +64,7 @@ class AutogradRunner(SteppedRunner):
                 dense = partial(nd.FullyConnected, num_hidden=len(weight), no_bias=bias is None)
                 outputs = dense(outputs, weight.nd, None if bias is None else bias.nd)
             losses = self.criterion(outputs, y.nd, None if weights is None else weights.nd)
-            total = losses.sum() / len(X)
+            total = losses.mean()
             if self.penalties:
                 total = total + penalty(self)
         total.backward()

@@ -9,10 +9,10 @@ from linbench.arrays import Host
 from linbench.solvers.methods import SGD
 from linbench.solvers.result import Deviation
 from linbench.solvers.sgd.composed import ComposedRunner, composing_pays
-from linbench.solvers.sgd.loop import LoopRunner
+from linbench.solvers.sgd.loop import LoopRunner, TextbookLoopRunner
 from linbench.solvers.sgd.prepared import Prepared
 from linbench.solvers.sgd.rules import recipe_of
-from linbench.solvers.sgd.runners import Runner, Runners, Training, VectorizedRunner
+from linbench.solvers.sgd.runners import Runner, Runners, TextbookRunner, Training, VectorizedRunner
 from linbench.solvers.sgd.tuned import GatheredRunner
 from linbench.solvers.threads import ahead
 
@@ -56,6 +56,8 @@ def _open_runner(training: Training, style: str, batch_size: int) -> Runner:
     if style == "tuned" and composing_pays(training, batch_size):
         return ComposedRunner(training)
     shared: Runners = {"loop": LoopRunner, "vectorized": VectorizedRunner, "tuned": GatheredRunner}
+    if training.data.is_plain:
+        shared |= {"loop": TextbookLoopRunner, "vectorized": TextbookRunner}
     own: Runner | None = training.data.ops.runner(style, training)
     return own or shared[style](training)
 

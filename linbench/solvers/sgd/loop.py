@@ -84,3 +84,23 @@ class LoopRunner(SteppedRunner):
                         total = total + slope * self.arrays[places[j]]
                     below.append(total * self.model.slope(self.fn, value))
                 slopes = below
+
+
+class TextbookLoopRunner(LoopRunner):
+    """Plain regression, whose few operations a row the bookkeeping of layers would outweigh."""
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.y = training.data.y
+
+    def gradients(self, X: Array, y: Array, weights: Array | None) -> list[Array]:
+        sums: list[Any] = [0.0] * len(self.arrays)
+        for i in range(len(X)):
+            row, prediction = X[i], 0.0
+            values = [row[j] for j in range(len(row))] + [1.0]  # the last for any intercept
+            for value, parameter in zip(values, self.arrays, strict=False):
+                prediction = prediction + value * parameter
+            residual = prediction - y[i]
+            for j in range(len(sums)):
+                sums[j] = sums[j] + residual * values[j]
+        return [total / len(X) for total in sums]

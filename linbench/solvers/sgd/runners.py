@@ -125,3 +125,18 @@ class VectorizedRunner(SteppedRunner):
             weight, bias = gradient[depth]
             gradient[depth] = weight + penalty * self.layers[depth][0], bias
         return arrays_of(gradient)
+
+
+class TextbookRunner(SteppedRunner):
+    """`vectorized` for plain regression, with vectors where the general one needs matrices."""
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.y, self.arrays = training.data.y, [array[0] for array in self.arrays]
+        self.optimizer = Optimizer(training, self.arrays)
+
+    def gradients(self, X: Array, y: Array, weights: Array | None) -> list[Array]:
+        if not self.biased:
+            return [(X @ self.arrays[0] - y) @ X / len(X)]
+        residuals = X @ self.arrays[0] + self.arrays[1] - y
+        return [residuals @ X / len(X), residuals.sum() / len(X)]
