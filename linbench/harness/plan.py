@@ -43,6 +43,8 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
     """The groups for these settings. `data` is `settings.source`, loaded."""
     dtypes = DTYPES if settings.profile == "gpu" else (settings.dtype,)
     groups = [group for dtype in dtypes for group in _groups(replace(settings, dtype=dtype), data)]
+    if settings.profile == "default" and settings.is_whole_suite:  # to end within three minutes
+        groups = [replace(g, rounds=LEAST_ROUNDS) if g.rounds == ROUNDS else g for g in groups]
     wanted = settings.methods or (*METHODS, VectorAdd.name)
     return [
         with_rounds(group, settings)
@@ -53,9 +55,7 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
 
 def with_rounds(group: Group, settings: Settings) -> Group:
     if settings.timed and group.rounds:
-        is_brief = settings.profile == "default" and settings.is_whole_suite and not settings.study
-        usual = LEAST_ROUNDS if is_brief and group.rounds == ROUNDS else group.rounds
-        return replace(group, rounds=settings.rounds or usual)
+        return replace(group, rounds=settings.rounds or group.rounds)
     if group.suite == "ladder":  # its other styles are there only to be timed beside the loop
         group = replace(group, contenders=tuple(c for c in group.contenders if c.style == "loop"))
     return replace(group, rounds=0)
