@@ -121,7 +121,7 @@ def _other_objectives(settings: Settings) -> Iterator[Group]:
     small, wide = Objective(MLP((4,))), Objective.of(MLP((32,)), "softmax")
     data = plane()
     yield from ladders(data, checking_sgd(data, objective=small), small, series, settings.dtype)
-    yield next(_checks(settings, BUILT_IN["digits"](), wide, series))
+    yield next(_checks(settings, spaced_rows(BUILT_IN["digits"](), 600), wide, series))
     if settings.timed and settings.profile == "default":
         return
     weighted = replace(linnerud(), name="linnerud, weighted", weights=1.0 + np.arange(20) % 3)
