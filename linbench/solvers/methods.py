@@ -125,6 +125,10 @@ class SGD:
     def rows_per_batch(self, n_rows: int) -> int:
         return min(self.batch_size or n_rows, n_rows)
 
+    def takes_all(self, n_rows: int) -> bool:
+        """Whether each step is on the full batch."""
+        return self.rows_per_batch(n_rows) == n_rows
+
     @property
     def seeks_optimum(self) -> bool:
         """Whether a linear model runs until it is there. A weight decay pulls it elsewhere."""

@@ -91,12 +91,12 @@ def minimize_convex(
             return
         if left <= acceptable:
             polishing, travel = polishing - 1, FIRST_TRAVEL
-            if method.rows_per_batch(data.rows) < data.rows:
+            if not method.takes_all(data.rows):
                 descent.uses("larger batches")
                 method = replace(method, batch_size=None)
-        elif gained <= 0 and method.rows_per_batch(data.rows) == data.rows:
+        elif gained <= 0 and method.takes_all(data.rows):
             travel /= 4
-        elif gained < left and method.rows_per_batch(data.rows) == data.rows:
+        elif gained < left and method.takes_all(data.rows):
             travel = min(2 * travel, MOST_TRAVEL)
         elif gained < left:
             method = with_larger_batches(descent, method, data.rows)
@@ -114,7 +114,7 @@ def minimize_convex(
         end = local.out_of(path[-1])
         gained = value - basis.data.losses([end])[0]
         if gained > 0:  # or else it left the region that its features were made for
-            if method.rows_per_batch(data.rows) == data.rows and gained < left / 2:
+            if method.takes_all(data.rows) and gained < left / 2:
                 for since in (parameters, earlier):  # two rounds' moves cancel their zigzag
                     end, further = _extrapolated(descent, basis.data, since, end, value - gained)
                     gained += further

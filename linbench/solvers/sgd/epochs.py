@@ -63,7 +63,7 @@ def _open_runner(training: Training, style: str, batch_size: int) -> Runner:
 
 
 def _orders(data: Prepared, method: SGD) -> Iterator[Host]:
-    if method.rows_per_batch(data.rows) == data.rows:  # a full batch is the same in any order
+    if method.takes_all(data.rows):  # a full batch is the same in any order
         method = replace(method, shuffle=False)
     orders = data.ops.orders(method, data.rows)
     if method.shuffle and method.epochs != 1 and data.rows >= BACKGROUND_SHUFFLE_ROWS:
