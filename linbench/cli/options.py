@@ -23,7 +23,8 @@ class Data:
         Option(
             metavar="NAME_OR_FILE",
             help="A file; line, plane, housing, coins, diabetes, longley, rand, linnerud, "
-            "breast_cancer, wine or digits; or generated:rows=1e5,features=20.",
+            "breast_cancer, wine, digits or dummy_trap; or generated:rows=1e5,features=20, "
+            "or correlated: with the same.",
         ),
     ] = None
     target: Annotated[list[str] | None, _columns("What to predict.")] = None
@@ -36,6 +37,9 @@ class Data:
     ] = False
     degree: Annotated[int, Option(help="Add products of up to this many features.")] = 1
     test_size: Annotated[float, Option(help="Hold this share of the rows out.")] = 0.0
+    resample: Annotated[
+        int | None, Option(metavar="ROWS", help="Draw this many rows, with replacement.")
+    ] = None
     header: Annotated[
         bool | None, Option(help="Whether the first row holds names. A row of numbers does not.")
     ] = None

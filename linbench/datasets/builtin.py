@@ -97,6 +97,14 @@ def rand() -> Dataset:
     return _from_statsmodels("rand", randhie.load_pandas())
 
 
+def dummy_trap() -> Dataset:
+    """`rand` with a column for its omitted level of health too, so that four columns add to 1."""
+    data = rand()
+    levels = [data.features.index(name) for name in ("hlthg", "hlthf", "hlthp")]
+    X = np.column_stack([data.X, 1 - data.X[:, levels].sum(axis=1)])
+    return Dataset("dummy_trap", X, data.y, (*data.features, "hlthe"), data.target)
+
+
 def _from_statsmodels(name: str, data: Any) -> Dataset:
     X, y = np.ascontiguousarray(data.exog, float), np.array(data.endog, float)
     return Dataset(name, X, y, tuple(data.exog.columns), data.endog.name)
@@ -153,5 +161,6 @@ BUILT_IN: dict[str, Callable[[], Dataset]] = {
         breast_cancer,
         wine,
         digits,
+        dummy_trap,
     )
 }

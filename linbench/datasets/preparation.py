@@ -12,6 +12,7 @@ import numpy as np
 from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.memory import require_memory
+from linbench.tiles import filled
 
 MAX_POLYNOMIAL_FEATURES = 20_000
 LARGE_OFFSET = 100  # a mean, in standard deviations
@@ -29,6 +30,17 @@ def hold_out(data: Dataset, share: float, seed: int = 0) -> Dataset:
     held[np.random.default_rng(seed).permutation(len(held))[:count]] = True
     test = data.rows(held)
     return replace(data.rows(~held), held_out=(test.X, test.y), held_out_weights=test.weights)
+
+
+def resample(data: Dataset, rows: int, seed: int = 0) -> Dataset:
+    """Rows drawn with replacement: a small table's columns, at a size worth timing."""
+    if rows < 1:
+        raise ValueError(f"--resample must be 1 or more rows, not {rows}")
+    require_memory(8 * rows * (data.X.shape[1] + 3), f"--resample {rows}")
+    chosen = np.random.default_rng(seed).integers(len(data.y), size=rows)
+    X = filled(lambda tile: data.X[chosen[tile]], (rows, data.X.shape[1]))
+    weights = None if data.weights is None else data.weights[chosen]
+    return replace(data, name=f"{data.name} resampled", X=X, y=data.y[chosen], weights=weights)
 
 
 def polynomial(data: Dataset, degree: int, intercept: bool = True) -> Dataset:

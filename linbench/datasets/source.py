@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -9,23 +11,26 @@ from typing import Any
 import numpy as np
 
 from linbench.datasets.builtin import BUILT_IN, generate
+from linbench.datasets.correlated import correlated
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.options import ReadingOptions
-from linbench.datasets.preparation import hold_out, polynomial
+from linbench.datasets.preparation import hold_out, polynomial, resample
 
-GENERATOR_OPTIONS = ("rows", "features", "noise", "condition", "rank", "seed")
+GENERATORS: dict[str, Callable[..., Dataset]] = {"generated": generate, "correlated": correlated}
+FRACTIONAL_OPTIONS = ("noise", "condition", "correlation", "offset", "intercept")
 
 
 @dataclass(frozen=True)
 class Source(ReadingOptions):
-    name: str  # a built-in set, a file, or "generated:rows=1e5,features=20"
+    name: str  # a built-in set, a file, or a generator: "generated:rows=1e5,features=20"
     degree: int = 1
     test_size: float = 0.0
     seed: int = 0
+    resample: int | None = None  # to this many rows
 
     @property
     def is_file(self) -> bool:
-        return self.name not in BUILT_IN and self.name.partition(":")[0] != "generated"
+        return self.name not in BUILT_IN and self.name.partition(":")[0] not in GENERATORS
 
     def load(self) -> Dataset:
         if self.is_file:
@@ -36,15 +41,15 @@ class Source(ReadingOptions):
             if self.target or changed or self.labels and not data.classes:
                 data = self._choose_columns(data)
         data = hold_out(data, self.test_size, self.seed) if self.test_size else data
-        return polynomial(data, self.degree, self.intercept) if self.degree != 1 else data
+        data = polynomial(data, self.degree, self.intercept) if self.degree != 1 else data
+        return data if self.resample is None else resample(data, self.resample, self.seed)
 
     def _read(self) -> Dataset:
         from linbench.datasets.files import read_file
 
         if not Path(self.name).is_file():
-            raise ValueError(
-                f"{self.name} is neither a file nor one of {', '.join(BUILT_IN)} and generated"
-            )
+            names = ", ".join([*BUILT_IN, *GENERATORS])
+            raise ValueError(f"{self.name} is neither a file nor one of {names}")
         options = {field.name: getattr(self, field.name) for field in fields(ReadingOptions)}
         return read_file(Path(self.name), **options)
 
@@ -62,22 +67,24 @@ class Source(ReadingOptions):
         return to_dataset(table, data.name, self)
 
 
-def generated(**options: float) -> Source:
-    return Source("generated:" + ",".join(f"{name}={value}" for name, value in options.items()))
+def generated(generator: str = "generated", **options: float) -> Source:
+    return Source(f"{generator}:" + ",".join(f"{name}={value}" for name, value in options.items()))
 
 
 def _generated(spec: str) -> Dataset:
+    generator, _, given = spec.partition(":")
+    known = inspect.signature(GENERATORS[generator]).parameters
     options: dict[str, Any] = {}
-    for option in filter(None, spec.partition(":")[2].split(",")):
+    for option in filter(None, given.split(",")):
         name, _, text = (part.strip() for part in option.partition("="))
-        whole = name not in ("noise", "condition")
+        whole = name not in FRACTIONAL_OPTIONS
         try:
-            if name not in GENERATOR_OPTIONS or whole and not float(text).is_integer():
+            if name not in known or whole and not float(text).is_integer():
                 raise ValueError
             options[name] = int(float(text)) if whole else float(text)
         except ValueError:
             raise ValueError(
-                f"cannot read {option!r}; write generated:rows=1e5,features=20, "
-                f"with any of {', '.join(GENERATOR_OPTIONS)}"
+                f"cannot read {option!r}; write {generator}:rows=1e5,features=20, "
+                f"with any of {', '.join(known)}"
             ) from None
-    return generate(**options)
+    return GENERATORS[generator](**options)

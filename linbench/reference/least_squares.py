@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from linbench.arrays import Host
+from linbench.reference.factors import BLOCK_ROWS, Factors, triangle_of
+from linbench.tiles import over_tiles
 
 RANK_EPSILONS = 10
 EXACT_FEATURES, EXACT_PRODUCTS = 16, 3_000_000
-BLOCK_ROWS = 2048
 
 
 class LeastSquares:
@@ -29,32 +31,15 @@ class LeastSquares:
         eps: float,
         weights: Host | None = None,
         l2: float = 0.0,
+        factors: Factors | None = None,
     ) -> None:
         rows, features = X.shape
+        factors = factors or Factors(X, intercept, weights, l2)
         self.intercept, self.weights = intercept, np.ones(rows) if weights is None else weights
-        self.mass = float(self.weights.sum())
-        self.strength = l2 * self.mass  # of the penalty, beside the sum of the squared errors
-        # Powers of two, so that dividing by them is exact and no square overflows.
-        self.units = np.ldexp(1.0, np.frexp(np.maximum(X.max(axis=0), -X.min(axis=0)))[1] - 1)
-        scaled = X / self.units
-        norms = np.sqrt(np.einsum("ij,ij,i->j", scaled, scaled, self.weights))
-        penalties = self.strength**0.5 / self.units
-        stacked = bool(l2) and features <= rows  # the penalty as a further row for each feature
-        norms = np.hypot(norms, penalties) if stacked else norms
-        self.norms = np.where(norms > 0, norms, 1)
-        self.means = np.zeros(features, np.longdouble)
-        for _ in range(2 * intercept):  # the second removes the rounding of the first
-            mean = self.weights @ scaled / self.mass
-            scaled -= mean
-            self.means += mean
-        scaled /= self.norms
-        scaled *= np.sqrt(self.weights)[:, None]
-        triangle, most_rank = _triangle(scaled), np.count_nonzero(self.weights) - intercept
-        if stacked:
-            triangle, most_rank = np.vstack([triangle, np.diag(penalties / self.norms)]), features
-        self.unstacked_strength = 0.0 if stacked else self.strength
-        _, singular, right = np.linalg.svd(triangle, full_matrices=False)
-        threshold, singular = RANK_EPSILONS * eps * max(1, singular[0]), singular[:most_rank]
+        self.mass, self.units, self.norms = float(self.weights.sum()), factors.units, factors.norms
+        self.means, self.strength = factors.means, l2 * self.mass
+        self.unstacked_strength = 0.0 if factors.is_stacked else self.strength
+        threshold, singular = RANK_EPSILONS * eps * max(1, factors.largest), factors.singular
         self.rank = int((singular > threshold).sum())
         # Dropping a singular value leaves the rest of the answer open by its ratio to the last
         # one kept; one at the threshold leaves the rank itself open.
@@ -63,7 +48,7 @@ class LeastSquares:
             self.ambiguity = float(singular[self.rank] / singular[self.rank - 1])
         if ((singular > threshold / 1.5) & (singular < threshold * 1.5)).any():
             self.ambiguity = 1.0
-        self.singular, self.right = singular[: self.rank], right[: self.rank]
+        self.singular, self.right = singular[: self.rank], factors.right[: self.rank].copy()
         self.right[:, np.abs(self.right).max(axis=0, initial=0) < eps] = 0
 
         small = features <= EXACT_FEATURES and rows * (features + 2) ** 2 <= EXACT_PRODUCTS
@@ -72,7 +57,7 @@ class LeastSquares:
             return
         parameters, last = np.zeros(features + 1, np.longdouble), np.inf
         for _ in range(12):
-            step = self.correction(X, y, parameters, np.longdouble)
+            step = self.correction(X.__getitem__, y, parameters, np.longdouble)
             parameters += step
             size = np.abs(step[:-1] * self.units).max()
             if size > last / 2 or size <= 1e-13 * np.abs(parameters[:-1] * self.units).max():
@@ -88,17 +73,25 @@ class LeastSquares:
         means = np.append((self.means * self.units).astype(float), 1)
         return np.vstack([np.pad(centred, ((0, 0), (0, 1))), self.mass**0.5 * means])
 
-    def correction(self, X: Host, y: Host, parameters: Host, precision: Any = float) -> Host:
-        """The Newton step from `parameters` towards the solution for this data."""
-        gradient, total = np.zeros(X.shape[1], precision), precision(0)
+    def correction(
+        self, rows_of: Callable[[slice], Host], y: Host, parameters: Host, precision: Any = float
+    ) -> Host:
+        """The Newton step from `parameters` to the solution, for features given a tile at a time."""
         means = (self.means * self.units).astype(precision)
         level = precision(parameters[-1] + (self.means * self.units) @ parameters[:-1])
-        for start in range(0, len(X), BLOCK_ROWS):
-            block = X[start : start + BLOCK_ROWS] - means
-            residuals = y[start : start + BLOCK_ROWS] - level - block @ parameters[:-1]
-            residuals *= self.weights[start : start + BLOCK_ROWS]
-            gradient += residuals @ block
-            total += residuals.sum()
+
+        def sums(tile: slice) -> Host:
+            X, targets, weights = rows_of(tile), y[tile], self.weights[tile]
+            totals = np.zeros(len(parameters), precision)
+            for start in range(0, len(X), BLOCK_ROWS):
+                rows = slice(start, start + BLOCK_ROWS)
+                block = X[rows] - means
+                residuals = (targets[rows] - level - block.dot(parameters[:-1])) * weights[rows]
+                totals += np.append(_weighted_sum(block, residuals), residuals.sum())
+            return totals
+
+        totals = np.sum(over_tiles(sums, (len(y), len(means))), axis=0)
+        gradient, total = totals[:-1], totals[-1]
         gradient -= self.strength * parameters[:-1]
         scales = self.norms * self.units
         along = self.right @ (gradient / scales).astype(float) / self.singular**2
@@ -110,7 +103,7 @@ class LeastSquares:
             step = np.empty(len(scales))
             if self.unstacked_strength and self.rank:
                 slack = self.unstacked_strength**0.5 * np.eye(self.rank)
-                root = _triangle(np.vstack([(triangle * self.singular).T, slack]))
+                root = triangle_of(np.vstack([(triangle * self.singular).T, slack]))
                 pull = np.linalg.solve(root.T, (gradient[order] @ orthogonal).astype(float))
                 step[order] = orthogonal @ np.linalg.solve(root, pull)
             else:
@@ -118,13 +111,10 @@ class LeastSquares:
         return np.append(step, (total / self.mass - means @ step) * self.intercept)
 
 
-def _triangle(matrix: Host) -> Host:
-    """R of a QR, by halves, so that its error does not grow with the row count."""
-    if len(matrix) <= matrix.shape[1]:
-        return matrix
-    if len(matrix) > max(BLOCK_ROWS, 16 * matrix.shape[1]):
-        matrix = np.vstack([_triangle(half) for half in np.array_split(matrix, 2)])
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+def _weighted_sum(rows: Host, weights: Host) -> Host:
+    # BLAS has no long double, and `.dot` would then walk down each column.
+    total = weights.dot(rows) if rows.dtype == float else np.einsum("i,ij->j", weights, rows)
+    return np.asarray(total)
 
 
 def _exact(X: Host, y: Host, intercept: bool, weights: Host, strength: float) -> Host:

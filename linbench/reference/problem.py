@@ -10,6 +10,7 @@ import numpy as np
 from linbench.arrays import Host
 from linbench.models.network import MLP
 from linbench.models.objective import LEAST_SQUARES, Objective
+from linbench.tiles import converted
 
 # A layer is one matrix here: a row for each output, whose last entry is its bias.
 Matrices = list[Host]
@@ -53,7 +54,7 @@ class Problem:
             raise ValueError(f"the reference has no {objective.loss.name} loss")
         y = np.unique(y, return_inverse=True)[1] if objective.classifies else y.astype(float)
         weights = None if weights is None else weights.astype(float)
-        return cls(X.astype(float, copy=False), y, objective, weights)
+        return cls(converted(X, float), y, objective, weights)
 
     @cached_property
     def outputs(self) -> int:

@@ -10,10 +10,12 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.reference.errors import Ruler, norm
+from linbench.reference.factors import Factors
 from linbench.reference.least_squares import LeastSquares
 from linbench.reference.problem import Matrices, Problem
 from linbench.reference.replay import Replay, Variation, replay
 from linbench.solvers.methods import ADAPTIVE, SGD
+from linbench.tiles import filled, over_tiles
 
 MARGIN = 100
 KINK_MARGIN = 4  # a ReLU that flips has a known effect, where a rounding's is only sampled
@@ -29,12 +31,16 @@ class Expected:
     rank: int | None = None
 
 
-def least_squares(problem: Problem, eps: float) -> list[LeastSquares]:
+def factor(problem: Problem) -> Factors:
+    return Factors(problem.X, problem.objective.intercept, problem.weights, problem.objective.l2)
+
+
+def least_squares(problem: Problem, eps: float, factors: Factors) -> list[LeastSquares]:
     """One for each target."""
     intercept, l2 = problem.objective.intercept, problem.objective.l2
-    targets = problem.targets()
     return [
-        LeastSquares(problem.X, each.y, intercept, eps, problem.weights, l2) for each in targets
+        LeastSquares(problem.X, each.y, intercept, eps, problem.weights, l2, factors)
+        for each in problem.targets()
     ]
 
 
@@ -45,13 +51,14 @@ def as_layers(solutions: list[LeastSquares]) -> Matrices:
 def expect_solution(ruler: Ruler, solutions: list[LeastSquares]) -> Expected:
     answer, first, features = as_layers(solutions), solutions[0], ruler.problem.X.shape[1]
     movement = 0.0 if first.unstacked_strength else first.ambiguity
-    for rounded in _roundings(ruler.problem, ruler.eps, ruler.eps):
+    for rounding in _roundings(ruler.problem, ruler.eps, ruler.eps):
         if first.rank == features:
-            pairs = zip(solutions, rounded.targets(), strict=True)
-            steps = [each.correction(rounded.X, own.y, each.parameters) for each, own in pairs]
+            pairs = zip(solutions, rounding.y.reshape(len(rounding.y), -1).T, strict=True)
+            steps = [each.correction(rounding.rows, y, each.parameters) for each, y in pairs]
             moved = [answer[0] + np.array(steps)]
         else:
-            moved = as_layers(least_squares(rounded, ruler.eps))
+            rounded = rounding.problem()
+            moved = as_layers(least_squares(rounded, ruler.eps, factor(rounded)))
         movement = max(movement, ruler.error(moved, answer))
     tolerance = MARGIN * max(ruler.eps * math.sqrt(features + 1), movement)
     return Expected(Replay([answer], np.empty(0), 0, False), tolerance, rank=first.rank)
@@ -115,14 +122,14 @@ def _perturbed(
 ) -> Iterator[tuple[float, Replay]]:
     """Replays that a correct solver might as well have given, each with its margin."""
     problem, random = ruler.problem, np.random.default_rng(1)
-    for rounded in _roundings(problem, ruler.eps, eps):
+    for rounding in _roundings(problem, ruler.eps, eps):
         restarts = [[_rounded(random, m, ruler.eps) for m in each] for each in variation.restarts]
         rates = method.lr
         if rates is not None and not problem.objective.is_least_squares:
             # Labels cannot be rounded, so the rates stand in for the arithmetic's errors.
             rates = _rounded(random, np.array(method.rates(*problem.X.shape)), eps).tolist()
         moved = replace(variation, restarts=tuple(restarts))
-        yield MARGIN, replay(rounded, replace(method, lr=rates), moved)
+        yield MARGIN, replay(rounding.problem(), replace(method, lr=rates), moved)
     if method.rule in ADAPTIVE and not problem.objective.is_least_squares:
         # Such a rule takes a whole step on a gradient that is nothing but rounding.
         yield MARGIN, replay(problem, method, replace(variation, rounding=ruler.eps))
@@ -132,17 +139,30 @@ def _perturbed(
             yield KINK_MARGIN, replay(problem, method, replace(variation, kink=kink))
 
 
-def _roundings(problem: Problem, feature_eps: float, target_eps: float) -> Iterator[Problem]:
+@dataclass(frozen=True)
+class Rounding:
     """The data with each value moved by about one rounding. Constant columns and labels stay."""
-    random, X, y = np.random.default_rng(0), problem.X, problem.y
-    varying = X.max(axis=0) > X.min(axis=0)
-    for _ in range(3 if X.size <= SMALL_PROBLEM else 1):
-        moved = replace(problem, X=_rounded(random, X, feature_eps * varying))
-        yield (
-            moved
-            if problem.objective.classifies
-            else replace(moved, y=_rounded(random, y, target_eps))
-        )
+
+    original: Problem
+    sizes: Host  # of each feature's rounding
+    y: Host
+    seed: int
+
+    def rows(self, tile: slice) -> Host:
+        random = np.random.default_rng([self.seed, 1 + tile.start])
+        return _rounded(random, self.original.X[tile], self.sizes)
+
+    def problem(self) -> Problem:
+        return replace(self.original, X=filled(self.rows, self.original.X.shape), y=self.y)
+
+
+def _roundings(problem: Problem, feature_eps: float, target_eps: float) -> Iterator[Rounding]:
+    X, y = problem.X, problem.y
+    varying = np.any(over_tiles(lambda tile: (X[tile] != X[0]).any(axis=0), X.shape), axis=0)
+    for seed in range(3 if X.size <= SMALL_PROBLEM else 1):
+        random = np.random.default_rng(seed)
+        moved = y if problem.objective.classifies else _rounded(random, y, target_eps)
+        yield Rounding(problem, feature_eps * varying, moved, seed)
 
 
 def _rounded(random: np.random.Generator, values: Host, size: Host | float) -> Host:

@@ -12,6 +12,7 @@ from linbench.arrays import Host
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.reference import newton, tolerances
 from linbench.reference.errors import Ruler, digits, norm, relative
+from linbench.reference.factors import Factors
 from linbench.reference.least_squares import LeastSquares
 from linbench.reference.problem import Matrices, Problem
 from linbench.reference.replay import Variation
@@ -21,6 +22,8 @@ from linbench.solvers.methods import SGD, ClosedForm, Method
 from linbench.solvers.result import Deviation, DivergenceError, Fit
 
 PROMISED_EXCESS = 0.01  # of default SGD's objective over the least
+FLOAT32_EPS = 2.0**-23
+COSTLY_VALUES = 10**7  # to factor
 
 
 @dataclass
@@ -34,15 +37,27 @@ class Judgement:
 
 
 class Judge:
-    """The reference answers for one problem at one precision, which is that of X."""
+    """The reference answers for one problem at one precision, which is that of X.
+
+    `unrounded` is the judge of the same data at another precision, whose factors may serve again.
+    """
 
     def __init__(
-        self, X: Host, y: Host, objective: Objective = LEAST_SQUARES, weights: Host | None = None
+        self,
+        X: Host,
+        y: Host,
+        objective: Objective = LEAST_SQUARES,
+        weights: Host | None = None,
+        unrounded: Judge | None = None,
     ) -> None:
         self.eps, self.problem = float(np.finfo(X.dtype).eps), Problem.of(X, y, objective, weights)
         self.X, self.y, self.objective = self.problem.X, self.problem.y, objective
         self.ruler = Ruler(self.problem, self.eps)
         self.known: dict[tuple[Method, bool, bool], Expected] = {}
+        self.factors: Factors | None = None
+        earlier = unrounded.factors if unrounded and X.size > COSTLY_VALUES else None
+        if earlier and earlier.serve_after_rounding(FLOAT32_EPS):
+            self.factors = earlier
 
     def judge(self, method: Method, result: Fit | DivergenceError, ours: bool = True) -> Judgement:
         """Our own closed form is held to more than the backward stability asked of other code."""
@@ -90,7 +105,8 @@ class Judge:
 
     @cached_property
     def solutions(self) -> list[LeastSquares]:
-        return tolerances.least_squares(self.problem, self.eps)
+        self.factors = self.factors or tolerances.factor(self.problem)
+        return tolerances.least_squares(self.problem, self.eps, self.factors)
 
     @cached_property
     def stable_tolerance(self) -> float:
@@ -104,7 +120,7 @@ class Judge:
         return newton.minimize(self.problem)
 
     def _replayed(self, method: SGD, deviation: Deviation, *restarts: Matrices) -> Expected:
-        eps = float(np.finfo("float32").eps) if deviation.float32_settings else self.eps
+        eps = FLOAT32_EPS if deviation.float32_settings else self.eps
         variation = Variation(deviation.epsilon_inside_root, restarts=restarts)
         return tolerances.expect_replay(self.ruler, method, eps, variation)
 

@@ -144,7 +144,8 @@ def test_a_relu_that_flips_in_float32_is_no_disagreement():
 
 
 def test_the_reference_imports_only_settings_and_results():
-    allowed = {"solvers.methods", "solvers.result", "models.objective", "models.network", "arrays"}
+    allowed = {"solvers.methods", "solvers.result", "models.objective", "models.network"}
+    allowed |= {"arrays", "tiles"}
     for path in Path(reference.__file__).parent.glob("*.py"):
         nodes = [n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.ImportFrom)]
         ours = {n.module.removeprefix("linbench.") for n in nodes if "linbench" in n.module}
