@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+GPU_TESTS := tests/backends tests/solvers tests/harness/test_plans.py tests/harness/test_gpu_profile.py
 
-.PHONY: bench test lint gpu
+.PHONY: bench test test-gpu-simulated lint gpu
 
 bench: .venv/installed
 	$(BIN)/linbench run $(ARGS)
 
 # Idle BLAS and OpenMP threads spin by default, and would starve the other process.
-test: export OPENBLAS_THREAD_TIMEOUT = 4
-test: export OMP_WAIT_POLICY = passive
+test test-gpu-simulated: export OPENBLAS_THREAD_TIMEOUT = 4
+test test-gpu-simulated: export OMP_WAIT_POLICY = passive
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+test-gpu-simulated: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal -m gpu --simulate-gpu $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -18,9 +22,10 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 # Uses $(PYTHON) as it is, since a GPU machine has its own builds of PyTorch and JAX.
+# A failed test fails the target, but only after the benchmarks have been saved.
 gpu:
-	$(PYTHON) -m pytest -m gpu tests/backends tests/solvers tests/harness/test_plans.py
-	$(PYTHON) -m linbench run --profile gpu $(ARGS)
+	OMP_NUM_THREADS=1 $(PYTHON) -m pytest -m gpu -q -n auto --dist worksteal $(GPU_TESTS); tests=$$?; \
+	$(PYTHON) -m linbench run --profile gpu $(ARGS) && exit $$tests
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

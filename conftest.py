@@ -1,5 +1,6 @@
 """`pytest` runs tests/; `pytest --benchmark` runs bench/ instead."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,20 @@ def pytest_addoption(parser):
         choices=["default", "full", "gpu"],
         help="how much --benchmark runs",
     )
+    parser.addoption(
+        "--simulate-gpu", action="store_true", help="run the GPU tests on a simulated card"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: a benchmark that runs only with --profile full")
+    if config.getoption("--simulate-gpu"):
+        if config.getoption("--benchmark"):
+            raise pytest.UsageError("a simulated GPU has no times; leave --benchmark out")
+        sys.path.insert(0, str(ROOT / "tests"))
+        import simulated_gpu
+
+        simulated_gpu.install("torch", "jax")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -41,4 +41,6 @@ def filled(make: Callable[[slice], Host], shape: tuple[int, ...], dtype: Any = f
 
 @np.errstate(over="ignore")
 def converted(table: Host, dtype: Any) -> Host:
-    return table if table.dtype == dtype else filled(lambda rows: table[rows], table.shape, dtype)
+    if table.dtype == dtype or not table.flags.c_contiguous:
+        return table.astype(dtype, copy=False)
+    return filled(lambda rows: table[rows], table.shape, dtype)

@@ -22,12 +22,14 @@ def why_unavailable(name, device):
 
 
 @pytest.fixture(scope="session")
-def require():
-    """Skip without a backend. In CI, a missing CPU backend fails instead."""
+def require(pytestconfig):
+    """Skip without a backend. A simulated card, and in CI a CPU backend, must be there."""
+    simulated = pytestconfig.getoption("--simulate-gpu", False)
 
     def check(name, device="cpu"):
         if reason := why_unavailable(name, device):
-            (pytest.fail if os.environ.get("CI") and device == "cpu" else pytest.skip)(reason)
+            is_needed = os.environ.get("CI") if device == "cpu" else simulated
+            (pytest.fail if is_needed else pytest.skip)(reason)
 
     return check
 

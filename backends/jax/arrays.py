@@ -1,11 +1,11 @@
-"""JAX, on the CPU or CUDA."""
+"""JAX on the CPU, and what it shares with a GPU."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -15,16 +15,15 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.models.functions import Functions
-from linbench.solvers.backend import Backend, Kernel, Unavailable
+from linbench.solvers.backend import Backend, Kernel
 from linbench.solvers.sgd.runners import Runner, Runners, Training
 from linbench.solvers.threads import in_parallel
 
 from ..blas import for_factoring
+from .compiling import jit, limit_compiled_code
 from .training import JittedStepRunner, OptaxRunner, ScanRunner
 
 ALIGNMENT, ALIGNED_FROM_BYTES = 64, 1 << 22
-MOST_SHAPES = 24
-_compiled_shapes: set[Any] = set()
 
 # Before JAX 0.8 it was experimental, and --env exists to compare such versions.
 _enable_x64 = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
@@ -45,14 +44,15 @@ class JaxBackend(Backend):
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
-        try:
-            with _without_preallocation():
-                self.target = jax.devices(device)[0]
-        except RuntimeError as error:
-            raise Unavailable("jax sees no CUDA GPU; it needs one, and jax[cuda]") from error
+        with _without_preallocation():
+            self.devices = jax.devices(device)
+
+    @property
+    def target(self) -> Any:
+        return self.devices[0]
 
     def array(self, values: Host) -> Array:
-        if self.device == "cpu" and values.nbytes >= ALIGNED_FROM_BYTES:
+        if values.nbytes >= ALIGNED_FROM_BYTES:
             values = _aligned(values)
         return jax.device_put(values, self.target)
 
@@ -86,6 +86,20 @@ class JaxBackend(Backend):
         ):
             yield
 
+    def fetch(self, arrays: Sequence[Array]) -> list[Host]:
+        for array in arrays:
+            array.copy_to_host_async()
+        return super().fetch(arrays)
+
+    def unique(self, labels: Array) -> tuple[Host, Array]:
+        # Without a size, JAX would bring a mask of all the rows to the host to count them.
+        labels = jax.device_put(labels, self.target)
+        classes, codes = jnp.unique(labels, return_inverse=True, size=len(labels))
+        return np.array(classes[: int(codes.max()) + 1]), codes
+
+    def flatnonzero(self, vector: Array) -> Array:
+        return jnp.flatnonzero(vector)
+
     def wait(self, array: Array) -> None:
         array.block_until_ready()
 
@@ -93,25 +107,17 @@ class JaxBackend(Backend):
         on_device = isinstance(values, jax.Array) and values.devices() == {self.target}
         return on_device and not jnp.iscomplexobj(values)
 
-    def describe(self) -> dict[str, Any]:
-        return {"card": self.target.device_kind} if self.device == "cuda" else {}
-
-    def device_peak_bytes(self) -> int | None:
-        peak: int | None = (self.target.memory_stats() or {}).get("peak_bytes_in_use")
-        return peak  # JAX cannot reset it, so this is the peak of the worker's life
-
     def compile(self, kernel: Kernel) -> Kernel:
-        return _jit(kernel)
+        return jit(kernel, self.device)
 
     def tile_rows(self, columns: int) -> int:
         # XLA adds a narrow product's terms in order, and a compiled loop makes tiles cheap.
-        rows = super().tile_rows(columns)
-        return min(rows, max(2048, 4 * columns)) if self.device == "cpu" else rows
+        return min(super().tile_rows(columns), max(2048, 4 * columns))
 
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:
-        _limit_compiled_code(X)
+        limit_compiled_code(X)
         rows = min(len(X), self.tile_rows(X.shape[1]))
         return [np.array(total) for total in _sum_tiles(kernel, rows, widen, X, y, constants)]
 
@@ -122,15 +128,6 @@ class JaxBackend(Backend):
             "tuned": ScanRunner,
         }
         return runners[style](training) if style in runners else None
-
-
-def _limit_compiled_code(X: Array) -> None:
-    """JAX keeps megabytes of code for each shape that it meets, and can only drop all of it."""
-    shape = X.shape, X.dtype
-    if shape not in _compiled_shapes and len(_compiled_shapes) >= MOST_SHAPES:
-        _compiled_shapes.clear()
-        jax.clear_caches()
-    _compiled_shapes.add(shape)
 
 
 def _aligned(values: Host) -> Host:
@@ -157,11 +154,6 @@ def _without_preallocation() -> Iterator[None]:
     finally:
         if unset:
             del os.environ[name]
-
-
-@cache
-def _jit(kernel: Kernel) -> Kernel:
-    return jax.jit(kernel)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))

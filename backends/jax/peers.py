@@ -16,7 +16,8 @@ from ..peers import with_ones
 
 
 def lstsq(job: Job) -> Call:
-    return with_ones(lambda A, y: jnp.linalg.lstsq(A, y)[0], job)
+    """Its default cutoff grows with the row count, and in float32 soon discards everything."""
+    return with_ones(lambda A, y: jnp.linalg.lstsq(A, y, rcond=10 * job.ops.eps)[0], job)
 
 
 def plain_scan(job: Job) -> Call:

@@ -25,6 +25,9 @@ from linbench.solvers.result import Deviation
 from linbench.solvers.sgd.rules import RMSPROP_DECAY, Recipe, clipped, update
 from linbench.solvers.sgd.runners import Runner, Training
 
+from .compiling import jit
+
+UNROLL = {"cpu": 1, "cuda": 8}
 OPTAX_LOSSES = {
     "squared": "l2_loss",
     "logistic": "sigmoid_binary_cross_entropy",
@@ -83,12 +86,12 @@ def step(setup: Setup, state: Any, data: Any, rows: Array, rate: Array) -> Any:
 jitted_step = jax.jit(step, static_argnums=0)
 
 
-@partial(jax.jit, static_argnums=0)
 def epoch(setup: Setup, state: Any, data: Any, batches: Array, rate: Array) -> Any:
     def scanned(state: Any, rows: Array) -> Any:
         return step(setup, state, data, rows, rate), None
 
-    return jax.lax.scan(scanned, state, batches)[0]
+    # On a GPU each turn of the loop is a launch.
+    return jax.lax.scan(scanned, state, batches, unroll=UNROLL[setup.ops.device])[0]
 
 
 class JaxRunner(Runner):
@@ -126,7 +129,8 @@ class JittedStepRunner(JaxRunner):
 
 class ScanRunner(JittedStepRunner):
     def run(self, batches: Host, rate: float) -> None:
-        self.state = epoch(self.setup, self.state, self.data, batches, rate)
+        compiled = jit(epoch, self.ops.device, static=1)
+        self.state = compiled(self.setup, self.state, self.data, batches, rate)
         self.layers = self.state[0]
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from linbench.arrays import Array, Host
 from linbench.models.objective import Objective
 from linbench.solvers.backend import Kernel
+from linbench.solvers.columns import sample_rows
 from linbench.solvers.methods import SGD
 from linbench.solvers.sgd.passes import ObjectiveSums
 from linbench.solvers.sgd.runners import Runner, Training
@@ -27,6 +28,8 @@ class NumbaBackend(NumPyBackend):
     def compile(self, kernel: Kernel) -> Kernel:
         if isinstance(kernel, ObjectiveSums):
             return partial(objective_sums, kernel)
+        if kernel is sample_rows:
+            return kernel
         compiled: Kernel = getattr(kernels, kernel.__name__)
         return compiled
 

@@ -46,6 +46,22 @@ def rotated_sums(X: Host, y: Host, shift: Host | None, y_shift: Host, rotation: 
     return gram_sums(uniform(Z @ rotation), y, None, y_shift)
 
 
+def residual_sums(
+    X: Host, y: Host, shift: Host | None, y_shift: Host, coefs: Host, levels: Host
+) -> Any:
+    shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift
+    return _residual_sums(X, y.reshape(len(y), -1), shift, y_shift, coefs, levels)
+
+
+@exact
+def _residual_sums(X: Host, y: Host, shift: Host, y_shift: Host, coefs: Host, levels: Host) -> Any:
+    Z = X - shift
+    residuals = (y[:, : len(coefs)] - y_shift) - (Z @ coefs.T + levels)
+    if y.shape[1] > 1:
+        residuals *= y[:, -1:]
+    return residuals.T @ Z, residuals.sum(0)
+
+
 def _sums(X: Host, y: Host, shift: Host | None, y_shift: Host, Z: Host) -> Any:
     """The sums of the shifted rows, which are left in Z if it has room."""
     shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift

@@ -1,4 +1,4 @@
-"""PyTorch, on the CPU or CUDA."""
+"""PyTorch on the CPU, and what it shares with a GPU."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import torch
 
 from linbench.arrays import Array, Host
 from linbench.models.functions import Functions
-from linbench.solvers.backend import Backend, Kernel, Unavailable
+from linbench.solvers.backend import Backend, Kernel
 from linbench.solvers.closed_form.gram import gram_sums
 from linbench.solvers.columns import column_sums
 from linbench.solvers.sgd.runners import Runner, Runners, Training
@@ -40,17 +40,15 @@ class TorchBackend(Backend):
         super().__init__(device, dtype)
         keep_freed_tiles()
         self.full_precision = FULL_PRECISION[device]
-        if device == "cuda" and not torch.cuda.is_available():
-            raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
 
     def array(self, values: Host) -> Array:
         if any(stride < 0 or stride % values.itemsize for stride in values.strides):
             values = values.copy()
         if values.flags.writeable:
-            return torch.from_numpy(values).to(self.device)
+            return torch.from_numpy(values)
         with warnings.catch_warnings():  # that it must not be written to, which it will not be
             warnings.simplefilter("ignore", UserWarning)
-            return torch.from_numpy(values).to(self.device)
+            return torch.from_numpy(values)
 
     def numpy(self, array: Array) -> Host:
         values: Host = array.numpy(force=True)
@@ -83,24 +81,19 @@ class TorchBackend(Backend):
         ):
             yield
 
-    def wait(self, array: Array) -> None:
-        if self.device == "cuda":
-            torch.cuda.synchronize()
+    def unique(self, labels: Array) -> tuple[Host, Array]:
+        classes, codes = labels.detach().to(self.device).unique(return_inverse=True)
+        return self.numpy(classes), codes
+
+    def flatnonzero(self, vector: Array) -> Array:
+        return vector.nonzero()[:, 0]
 
     def owns(self, values: Any) -> bool:
         on_device = isinstance(values, torch.Tensor) and values.device.type == self.device
         return on_device and not values.is_complex() and not values.is_sparse
 
     def describe(self) -> dict[str, Any]:
-        card = {"card": torch.cuda.get_device_name()} if self.device == "cuda" else {}
-        return {"threads": torch.get_num_threads(), **card}
-
-    def device_peak_bytes(self) -> int | None:
-        if self.device != "cuda":
-            return None
-        peak = torch.cuda.max_memory_allocated()
-        torch.cuda.reset_peak_memory_stats()
-        return peak
+        return {"threads": torch.get_num_threads()}
 
     def row_major(self, matrix: Array) -> Array:
         return matrix.contiguous()

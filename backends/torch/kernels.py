@@ -1,4 +1,4 @@
-"""PyTorch's own versions of the passes over the data."""
+"""PyTorch's own versions of the passes over the data, on the CPU."""
 
 from __future__ import annotations
 
@@ -36,14 +36,14 @@ def _gram(Z: Array) -> Array:
     rows, features = Z.shape
     if features >= 256:  # torch has no symmetric product, so skip half by hand
         gram = Z.new_empty(features, features)
-        width = STRIP_COLUMNS if Z.is_cpu else 2 * STRIP_COLUMNS
+        width = STRIP_COLUMNS
         for start in range(0, features, width):
             strip = Z[:, start:].T @ Z[:, start : start + width]
             gram[start : start + width, start:] = strip.T
             gram[start:, start : start + width] = strip
         return gram
     # A product with a small result keeps one core busy; a batch of them keeps all busy.
-    count = rows // (1024 if Z.is_cpu else 8192)
+    count = rows // 1024
     if count < 2:
         return Z.T @ Z
     whole = rows - rows % count

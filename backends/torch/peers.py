@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch.utils.data import DataLoader, TensorDataset
@@ -16,6 +18,20 @@ from ..peers import with_ones
 
 def lstsq(job: Job) -> Call:
     return with_ones(lambda A, y: torch.linalg.lstsq(A, y[:, None]).solution, job)
+
+
+def by_qr(job: Job) -> Call:
+    """For a GPU, where `lstsq` fails on ten million rows: cuSOLVER cannot size its workspace."""
+
+    def solve(A: torch.Tensor, y: torch.Tensor) -> Any:
+        triangle = torch.linalg.qr(torch.column_stack([A, y]), mode="r").R[: A.shape[1]]
+        return torch.linalg.solve_triangular(triangle[:, :-1], triangle[:, -1:], upper=True)
+
+    return with_ones(solve, job)
+
+
+def normal_equations(job: Job) -> Call:
+    return with_ones(lambda A, y: torch.linalg.solve(A.T @ A, y @ A), job)
 
 
 def data_loader(job: Job) -> Call:

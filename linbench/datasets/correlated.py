@@ -26,7 +26,7 @@ def correlated(
     if not (rows >= 1 and features >= 1 and targets >= 1 and seed >= 0):
         raise ValueError("correlated data needs rows, features and targets >= 1, and seed >= 0")
     if not (0 <= correlation < 1 and math.isfinite(offset) and math.isfinite(intercept)):
-        raise ValueError("correlated data needs 0 <= correlation < 1, a finite offset and intercept")
+        raise ValueError("correlated data needs 0 <= correlation < 1, and finite numbers")
     name = f"correlated {rows}x{features}"
     require_memory(8 * rows * (features + targets), name)
     random = np.random.default_rng(seed)

@@ -29,6 +29,7 @@ from linbench.solvers.inputs import as_problem, require_finite
 from linbench.solvers.problem import as_weights
 from linbench.solvers.registry import first_backend_on
 from linbench.solvers.result import DivergenceError, Fit
+from linbench.tiles import converted
 from linbench.workers.environments import Environment
 from linbench.workers.messages import WorkerError, decode_fit
 from linbench.workers.pool import Pool, Worker
@@ -89,9 +90,10 @@ class Bench:
         cases = [(contender, record) for contender, record in pairs if record.key not in done]
         if not cases:
             return []
-        copies = REFERENCE_COPIES + 2 * len({(c.worker or c.backend, c.env) for c, _ in cases})
+        on_host = {(c.worker or c.backend, c.env) for c, _ in cases if c.device == "cpu"}
+        copies = REFERENCE_COPIES + 2 * len(on_host)
         require_memory(copies * data.X.nbytes, f"checking {data.name}")
-        X, y = as_problem(data.X, data.y, np.dtype(group.dtype))
+        X, y = as_problem(converted(data.X, group.dtype), data.y, np.dtype(group.dtype))
         require_finite(X, "X")
         require_finite(y, "y")
         weights = as_weights(data.weights, len(y), X.dtype)
@@ -103,6 +105,9 @@ class Bench:
                 self._time(group, timed, folder)
         finally:
             self.pool.unshare(folder)
+        for contender, record in cases:
+            if self._is_simulated(contender):
+                _without_figures(record)
         if group.suite == "race" and group.rounds:
             self._measure_limits(group)
         return [record for _, record in cases]
@@ -119,8 +124,14 @@ class Bench:
         self, key: tuple[str, str, Objective], X: Host, y: Host, weights: Host | None
     ) -> Judge:
         if not self._judge or self._judge[0] != key:
-            self._judge = key, Judge(X, y, key[2], weights)
+            is_same_data = self._judge and self._judge[0][::2] == key[::2]
+            unrounded = self._judge[1] if self._judge and is_same_data else None
+            self._judge = key, Judge(X, y, key[2], weights, unrounded)
         return self._judge[1]
+
+    def _is_simulated(self, contender: Contender) -> bool:
+        place = contender.worker or contender.backend, contender.device, contender.env
+        return bool(self.workers.get(place, {}).get("simulated"))
 
     def _worker_of(self, contender: Contender) -> Worker:
         private = contender.backend if contender.role is Role.USER else ""
@@ -191,6 +202,7 @@ class Bench:
             turns[case[1].series].append(case)
         order = random.Random(0)
         is_small = cases[0][1].rows * cases[0][1].features <= UNTHREADED_VALUES
+        against_cpu = any(contender.device == "cpu" for contender, _ in cases)
         for timed in [False] + [True] * group.rounds:
             pace = yardstick()
             for turn in order.sample(list(turns.values()), len(turns)):
@@ -199,14 +211,24 @@ class Bench:
                         with _recording_errors(record):
                             worker = prepared(contender, record)
                             if timed:
-                                seconds = worker.request("sample", self.time_limit, key=record.key)
-                                record.samples.append(float(f"{seconds:.5g}"))
-                                record.yardstick.append(float(f"{pace:.4g}"))
-                self._quiet(set(ready.values()), by_pausing=is_small)
+                                self._sample(worker, record, pace, against_cpu)
+                busy = {ready[record.key] for _, record in turn if record.key in ready}
+                self._quiet(busy, by_pausing=is_small)
         self._quiet(set(ready.values()), by_pausing=False)
         for _, record in cases:
             if record.samples:
                 record.seconds, record.low, record.high = median_interval(record.samples)
+            if record.transfer_samples:
+                record.transfer_seconds = median_interval(record.transfer_samples)[0]
+
+    def _sample(self, worker: Worker, record: Record, pace: float, against_cpu: bool) -> None:
+        def seconds_for(what: str) -> float:
+            return float(f"{worker.request(what, self.time_limit, key=record.key):.5g}")
+
+        record.samples.append(seconds_for("sample"))
+        record.yardstick.append(float(f"{pace:.4g}"))
+        if record.device == "cuda" and against_cpu:  # where a win may hinge on the transfer
+            record.transfer_samples.append(seconds_for("transfer"))
 
     def _quiet(self, workers: Iterable[Worker], by_pausing: bool) -> None:
         """Keep idle thread pools, which spin for a while, from taking the next worker's cores.
@@ -221,7 +243,7 @@ class Bench:
                     worker.request("settle", self.time_limit)
 
     def _measure_limits(self, group: Group) -> None:
-        for device in {contender.device for contender in group.contenders}:
+        for device in {each.device for each in group.contenders if not self._is_simulated(each)}:
             if (device, group.dtype) not in self.limits:
                 try:
                     worker = self.worker(first_backend_on(device), device)
@@ -240,6 +262,15 @@ def _recording_errors(record: Record) -> Iterator[None]:
     except (Unavailable, WorkerError, ValueError, DivergenceError) as error:
         record.verdict = "unavailable" if isinstance(error, Unavailable) else "failed"
         record.reason, record.samples, record.yardstick = str(error), [], []
+        record.transfer_samples = []
+
+
+def _without_figures(record: Record) -> None:
+    """A simulated card shows placement and control flow. Its times are a processor's."""
+    record.seconds = record.low = record.high = record.first_seconds = None
+    record.transfer_seconds = record.peak_bytes = record.device_peak_bytes = None
+    record.samples, record.yardstick, record.transfer_samples = [], [], []
+    record.note = f"The GPU was simulated, so it has no times. {record.note}".strip()
 
 
 def _describe(record: Record, result: Fit | DivergenceError, history: bool) -> None:

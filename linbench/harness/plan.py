@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -27,7 +28,7 @@ from linbench.models.network import MLP
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.models.parameters import flatten
 from linbench.solvers.methods import SGD, WITH_MOMENTUM, ClosedForm, Method
-from linbench.solvers.registry import DEFAULT_BACKEND, DTYPES, registration
+from linbench.solvers.registry import DTYPES, FASTEST_ON_A_CPU, registration
 from linbench.workers.work import VectorAdd, Work
 
 HARD_SETS = (
@@ -41,8 +42,9 @@ GPU_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7)
 
 def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
     """The groups for these settings. `data` is `settings.source`, loaded."""
-    dtypes = DTYPES if settings.profile == "gpu" else (settings.dtype,)
-    groups = [group for dtype in dtypes for group in _groups(replace(settings, dtype=dtype), data)]
+    groups = list(_groups(settings, data))
+    if settings.profile == "gpu":
+        groups = _in_both_dtypes(groups)
     if settings.profile == "default" and settings.is_whole_suite:  # to end within three minutes
         groups = [replace(g, rounds=LEAST_ROUNDS) if g.rounds == ROUNDS else g for g in groups]
     wanted = settings.methods or (*METHODS, VectorAdd.name)
@@ -51,6 +53,16 @@ def plan(settings: Settings, data: Dataset | None = None) -> list[Group]:
         for group in groups
         if group.method.name in wanted and group.contenders
     ]
+
+
+def _in_both_dtypes(groups: list[Group]) -> list[Group]:
+    """A table's groups follow each other, so that it is made and factored once."""
+    both = []
+    for _, same_data in groupby(groups, lambda group: group.data):
+        run = list(same_data)
+        both += [replace(group, dtype=dtype) for dtype in DTYPES for group in run]
+    # An eager loop takes seconds, and nobody trains in float64 on a GPU.
+    return [g for g in both if (g.suite, g.method.name, g.dtype) != ("race", SGD.name, "float64")]
 
 
 def with_rounds(group: Group, settings: Settings) -> Group:
@@ -81,13 +93,14 @@ def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
     if not settings.timed:
         return
     # On a GPU run the CPU races too, so that the report can say from what size the GPU wins.
-    on_cpu = [Contender(DEFAULT_BACKEND), *(replace(each, device="cpu") for each in series)]
+    on_cpu = [*map(Contender, FASTEST_ON_A_CPU), *(replace(each, device="cpu") for each in series)]
     sized = (*series, *on_cpu) if settings.device == "cuda" else tuple(series)
     for rows in GPU_SIZES if settings.profile == "gpu" else SIZES[settings.profile]:
-        source = generated(rows=rows, features=20)
+        kind = "correlated" if settings.profile == "gpu" else "generated"
+        source = generated(kind, rows=rows, features=20)
         yield Group("sizes", source, ClosedForm(), sized, dtype, rounds=9)
         if rows <= 10**6:
-            sgd = SGD(lr=0.01, epochs=1, standardize=False, history=False)
+            sgd = SGD(lr=0.01, epochs=1, standardize=kind == "correlated", history=False)
             yield Group("sizes", source, sgd, sized, dtype, rounds=9)
     yield from gpu_races(settings) if settings.device == "cuda" else races(settings)
 

@@ -10,12 +10,16 @@ from linbench.datasets.source import Source, generated
 from linbench.harness.cases import Contender, Group
 from linbench.harness.record import Role
 from linbench.harness.settings import Settings
+from linbench.models.network import MLP
+from linbench.models.objective import Objective
 from linbench.solvers.methods import SGD, ClosedForm
 
 NUMPY, SCIPY = "np.linalg.lstsq", "scipy.linalg.lstsq"
 TORCH, JAX = "torch.linalg.lstsq", "jnp.linalg.lstsq"
 RIDGE, LINEAR, REGRESSOR = "Ridge(cholesky)", "LinearRegression", "SGDRegressor"
 INVERSE, OLS, LOADER, SCAN = "inv(X'X)X'y", "statsmodels.OLS", "DataLoader loop", "lax.scan"
+TORCH_QR, NORMAL = "torch.linalg.qr", "torch.linalg.solve(X'X, X'y)"
+GPU_SHAPES = ((10**7, 32), (10**6, 512))
 # The backend whose worker hosts each peer, and the function in its peers.py.
 PEERS = {
     NUMPY: ("numpy", "numpy_lstsq"),
@@ -26,6 +30,8 @@ PEERS = {
     RIDGE: ("numpy", "ridge"),
     REGRESSOR: ("numpy", "sgd_regressor"),
     TORCH: ("torch", "lstsq"),
+    TORCH_QR: ("torch", "by_qr"),
+    NORMAL: ("torch", "normal_equations"),
     LOADER: ("torch", "data_loader"),
     JAX: ("jax", "lstsq"),
     SCAN: ("jax", "plain_scan"),
@@ -105,26 +111,32 @@ def races(settings: Settings) -> Iterator[Group]:
 def gpu_races(settings: Settings) -> Iterator[Group]:
     """With the data already on the device."""
     series, dtype = settings.series, settings.dtype
-    own = {"torch": [_target(5, "its own lstsq", TORCH)], "jax": [_target(5, "its own lstsq", JAX)]}
-    for rows, features in (
-        ((10**7, 32), (10**6, 512)) if settings.profile == "gpu" else ((10**6, 32),)
-    ):
-        race = _race(series, generated(rows=rows, features=features), dtype, [TORCH, JAX], own)
-        yield replace(race, from_host=False)
+    limit = {"against": "the card's limit", "rivals": [], "ratio": 1 / 3, "limit": True}
+    own = {
+        "torch": [_target(5, "its own lstsq or QR", TORCH, TORCH_QR), limit],
+        "jax": [_target(5, "its own lstsq", JAX), limit],
+    }
+    tables = [generated("correlated", rows=10**6, features=32)]
+    if settings.profile == "gpu":
+        tables = [generated("correlated", rows=n, features=d) for n, d in GPU_SHAPES]
+        tables.append(Source("rand", resample=10**7))
+    races = [_race(series, each, dtype, [TORCH, TORCH_QR, NORMAL, JAX], own) for each in tables]
+
     targets = {
         "torch": [_target(20, "an eager nn.Linear loop", "torch/module")],
         "jax": [_target(2, "a plain lax.scan", SCAN)],
     }
     for rows, features, size in ((10**5, 20, 32), (10**6, 64, 1024)):
-        race = _race(
-            series,
-            generated(rows=rows, features=features),
-            dtype,
-            [SCAN],
-            targets,
-            _sgd(features, size, 1),
-        )
-        yield replace(race, from_host=False)
+        source = generated(rows=rows, features=features)
+        races.append(_race(series, source, dtype, [SCAN], targets, _sgd(features, size, 1)))
+    targets = {
+        "torch": [_target(5, "an eager torch.nn loop", "torch/module")],
+        "jax": [_target(5, "a jitted optax step", "jax/module")],
+    }
+    method = SGD(0.01, 64, 1, optimizer="momentum", history=False)
+    network = _race(series, Source("digits", resample=50_000), dtype, [], targets, method)
+    races.append(replace(network, objective=Objective.of(MLP((128,), "tanh"), "softmax")))
+    return (replace(race, from_host=False) for race in races)
 
 
 def _race(

@@ -72,6 +72,7 @@ class Record(HasRole):
     yardstick: list[float] = field(default_factory=list)
     first_seconds: float | None = None
     transfer_seconds: float | None = None
+    transfer_samples: list[float] = field(default_factory=list)
     peak_bytes: int | None = None
     device_peak_bytes: int | None = None
 

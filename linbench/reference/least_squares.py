@@ -76,7 +76,7 @@ class LeastSquares:
     def correction(
         self, rows_of: Callable[[slice], Host], y: Host, parameters: Host, precision: Any = float
     ) -> Host:
-        """The Newton step from `parameters` to the solution, for features given a tile at a time."""
+        """The Newton step from `parameters`, for features that are given a tile at a time."""
         means = (self.means * self.units).astype(precision)
         level = precision(parameters[-1] + (self.means * self.units) @ parameters[:-1])
 

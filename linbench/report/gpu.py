@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from linbench.harness.record import Record
+from linbench.harness.timing import median_interval
 from linbench.report import cases
 from linbench.report.model import Section, Table
-from linbench.report.ranking import Estimate, comparable, median, time_of
+from linbench.report.ranking import FEWEST_SAMPLES, Estimate, comparable, median, time_of
 from linbench.report.sizes import contenders
 from linbench.report.units import MISSING, format_ratio, format_seconds
 from linbench.runs.run import Run
@@ -24,9 +25,10 @@ class Duel:
     def speed_up(self, with_transfer: bool) -> Estimate | None:
         gpu = time_of(self.gpu)
         if with_transfer:
-            if self.gpu.transfer_seconds is None:
+            if len(self.gpu.transfer_samples) < FEWEST_SAMPLES:
                 return None
-            gpu = gpu.plus(self.gpu.transfer_seconds)
+            rounds = zip(self.gpu.samples, self.gpu.transfer_samples, strict=False)
+            gpu = Estimate(*median_interval([fit + transfer for fit, transfer in rounds]))
         return time_of(self.cpu).over(gpu)
 
 
@@ -63,6 +65,8 @@ def _threshold(duels: list[Duel], with_transfer: bool) -> str:
 def gpu_findings(run: Run) -> list[str]:
     namer = cases.Namer(run.records)
     sentences = []
+    if any(worker.get("simulated") for worker in run.info.workers):
+        sentences.append("The GPU was simulated on a CPU, so this run has no GPU figures.")
     for duels in _duels(cases.in_main_dtype(contenders(run.records))):
         without, including = _threshold(duels, False), _threshold(duels, True)
         told = (
@@ -101,6 +105,6 @@ def gpu_section(run: Run) -> Section:
     columns = ["Work", "CPU", "GPU", "Transfer", "GPU, data on it", "GPU, with transfer"]
     about = (
         "The fastest GPU solver against the fastest CPU solver of the same machine. "
-        "With transfer, the measured time of one copy to the card is added to each fit."
+        "With transfer, each round's fit counts with a copy to the card made in that round."
     )
     return Section("GPU against CPU", [about], tables=[Table("At each size", columns, rows)])

@@ -28,12 +28,15 @@ class Race:
     against: str
     target: float
     rival: Record | None  # the fastest of the rivals that agreed
+    floor: float | None = None  # where the rival is the hardware's limit
 
     @property
     def speed_up(self) -> Estimate | None:
-        if self.rival is None or not ranked([self.ours]):
+        if not ranked([self.ours]):
             return None
-        return time_of(self.rival).over(time_of(self.ours))
+        if self.floor:
+            return Estimate(self.floor, self.floor, self.floor).over(time_of(self.ours))
+        return time_of(self.rival).over(time_of(self.ours)) if self.rival else None
 
     @property
     def outcome(self) -> str:
@@ -44,9 +47,9 @@ class Race:
         return "missed" if self.speed_up.high < self.target else "too close to call"
 
 
-def races(records: list[Record]) -> list[Race]:
+def races(run: Run) -> list[Race]:
     found = []
-    entrants = cases.by_method(record for record in records if record.suite == "race")
+    entrants = cases.by_method(record for record in run.records if record.suite == "race")
     for group in cases.grouped(entrants, lambda r: (r.group, r.host)).values():
         for ours in cases.in_order(group):
             for target in ours.tags.get("targets", []):
@@ -54,7 +57,8 @@ def races(records: list[Record]) -> list[Race]:
                 # An environment's solver races that environment's rivals, if it has any.
                 rivals = [r for r in rivals if r.env == ours.env] or rivals
                 rival = min(rivals, key=median, default=None)
-                found.append(Race(ours, target["against"], target["ratio"], rival))
+                floor = floor_seconds(ours, run.info.limits) if target.get("limit") else None
+                found.append(Race(ours, target["against"], target["ratio"], rival, floor))
     return found
 
 
@@ -78,7 +82,7 @@ def floor_seconds(record: Record, limits: list[Limits]) -> float | None:
 
 
 def race_findings(run: Run) -> list[str]:
-    found = races(run.records)
+    found = races(run)
     if not any(race.speed_up for race in found):
         return []
     outcomes = [race.outcome for race in found]
@@ -100,7 +104,7 @@ def race_findings(run: Run) -> list[str]:
 
 
 def race_section(run: Run) -> Section:
-    found = races(run.records)
+    found = races(run)
     section = Section("Against what you would call instead")
     if not found:
         return section

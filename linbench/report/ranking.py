@@ -27,9 +27,6 @@ class Estimate:
         high = self.high / other.low if other.low else math.inf
         return Estimate(self.value / other.value, self.low / other.high, high)
 
-    def plus(self, constant: float) -> Estimate:
-        return Estimate(self.value + constant, self.low + constant, self.high + constant)
-
     def below(self, other: Estimate) -> bool:
         return self.high < other.low
 

@@ -19,6 +19,7 @@ class Worker(TypedDict):
     versions: dict[str, str]
     import_seconds: NotRequired[float]
     card: NotRequired[str]
+    simulated: NotRequired[bool]
 
 
 class Limits(TypedDict):

@@ -12,6 +12,7 @@ import numpy as np
 from linbench.arrays import Array, Host
 from linbench.models.functions import Functions
 from linbench.models.objective import Objective
+from linbench.solvers.cholesky import inverse_cholesky
 from linbench.solvers.methods import SGD
 
 # A function of arrays that uses only the operations above, so any backend can run or compile it.
@@ -39,14 +40,11 @@ class Backend(ABC):
     #: Arithmetic that takes as long as issuing the calls of one SGD step. `tuned` composes
     #: steps as affine maps where that costs less than this.
     step_flops: float = 2e5
-    #: The same two on a GPU, where each call is a launch and arithmetic is plentiful.
-    cuda_tile_bytes, cuda_step_flops = 1 << 29, 1e8
 
     def __init__(self, device: str, dtype: str) -> None:
         self.device = device
         self.dtype = np.dtype(dtype)
-        if device == "cuda":
-            self.tile_bytes, self.step_flops = self.cuda_tile_bytes, self.cuda_step_flops
+        self.eps = float(np.finfo(dtype).eps)
 
     @abstractmethod
     def array(self, values: Host) -> Array:
@@ -85,9 +83,28 @@ class Backend(ABC):
         """The framework settings that a fit needs, undone on exit."""
         return nullcontext()
 
+    def beside(self, values: Any) -> AbstractContextManager[Any]:
+        """Work on the card that holds these values, where there are several."""
+        return nullcontext()
+
     def host_factoring(self, size: int) -> AbstractContextManager[Any]:
         """The settings under which the host factors a square matrix of this size."""
         return nullcontext()
+
+    def inverse_cholesky(self, gram: Host) -> Host | None:
+        return inverse_cholesky(gram)
+
+    def fetch(self, arrays: Sequence[Array]) -> list[Host]:
+        """Several arrays on the host, with one wait where the framework allows."""
+        return [self.numpy(array) for array in arrays]
+
+    def unique(self, labels: Array) -> tuple[Host, Array]:
+        """The distinct values of a vector in order, and each entry's position among them."""
+        classes, codes = np.unique(self.numpy(labels), return_inverse=True)
+        return classes, self.array(codes)
+
+    def flatnonzero(self, vector: Array) -> Array:
+        return self.array(np.flatnonzero(self.numpy(vector)))
 
     def wait(self, array: Array) -> None:  # noqa: B027
         """Block until the array has been computed."""
@@ -101,8 +118,11 @@ class Backend(ABC):
         return {}
 
     def device_peak_bytes(self) -> int | None:
-        """The most accelerator memory in use since the last call, where there is a count."""
+        """How far the accelerator's memory in use has risen since the last call, if it counts."""
         return None
+
+    def release_memory(self) -> None:  # noqa: B027
+        """Give the accelerator's unused memory back, for other processes."""
 
     def compile(self, kernel: Kernel) -> Kernel:
         """The framework's fastest equivalent of a kernel."""
@@ -135,7 +155,11 @@ class Backend(ABC):
     def tile_rows(self, columns: int) -> int:
         # Wide tiles are kept tall, so that adding up their square products stays a small cost.
         rows = max(self.tile_bytes // (self.dtype.itemsize * columns), min(4 * columns, 4096))
-        return min(rows, LONGEST_SUM) if self.device == "cpu" else rows
+        return min(rows, LONGEST_SUM)
+
+    def longest_sum(self, columns: int) -> int:
+        """The most terms that the closed form's pass may add one after another."""
+        return self.tile_rows(columns)
 
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
@@ -147,7 +171,7 @@ class Backend(ABC):
             tile = X[start : start + rows], y[start : start + rows]
             if widen:
                 tile = self.cast(tile[0], "float64"), self.cast(tile[1], "float64")
-            return [self.numpy(part) for part in compiled(*tile, *constants)]
+            return self.fetch(compiled(*tile, *constants))
 
         return add_up(map(results, range(0, len(X), rows)))
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.solvers.backend import Backend
-from linbench.solvers.inputs import require_finite_problem
-from linbench.solvers.problem import Problem, with_weights
+from linbench.solvers.inputs import largest, require_finite_problem
+from linbench.solvers.problem import Problem, total_weight, with_weights
 
 # Mean squares between which no product that the solvers form can underflow or overflow.
 SAFE_MEAN_SQUARES = {4: (1e-18, 1e26), 8: (1e-100, 1e100)}
@@ -43,6 +43,16 @@ class Columns:
     def targets(self) -> slice:
         return slice(self.cross.shape[1], None)
 
+    def of_target(self, index: int) -> Columns:
+        """Those of the features and of one target."""
+        targets, features = self.cross.shape
+        if targets == 1:
+            return self
+        kept = np.append(np.arange(features), features + index)
+        vectors = "means", "drift", "shifted_squares", "centred_squares", "squares"
+        changes = {name: getattr(self, name)[kept] for name in vectors}
+        return replace(self, cross=self.cross[index : index + 1], **changes)
+
 
 @dataclass
 class MeasuredData:
@@ -54,27 +64,19 @@ class MeasuredData:
     columns: Columns
     units: Host  # powers of two, so the division is exact
     sample: Host  # a few rows of X and y, each column sorted
+    shift: Host  # what a pass subtracts from each column; zero without an intercept
 
     def repetition(self) -> float:
-        """The largest share of a column that is repeats of values whose sums are not exact."""
-        repeats = self.sample[1:] == self.sample[:-1]
+        """The chance that two rows share a value whose sums are not exact, in the worst column."""
+        repeats = (self.sample[1:] == self.sample[:-1]).any(axis=0)
         if not repeats.any():
             return 0.0
-        if self.sample.dtype == "float64" and not self.weighted:  # it adds short values exactly
-            mantissas = np.frexp(self.sample)[0] * 2**16
-            repeats = repeats[:, (mantissas != np.rint(mantissas)).any(axis=0)]
-        return float(repeats.mean(axis=0).max(initial=0))
-
-    def of_target(self, index: int) -> MeasuredData:
-        """The same data, with the measurements of one of its targets."""
-        columns, (targets, features) = self.columns, self.columns.cross.shape
-        if targets == 1:
-            return self
-        kept = np.append(np.arange(features), features + index)
-        vectors = "means", "drift", "shifted_squares", "centred_squares", "squares"
-        changes = {name: getattr(columns, name)[kept] for name in vectors}
-        columns = replace(columns, cross=columns.cross[index : index + 1], **changes)
-        return replace(self, columns=columns, units=self.units[kept], sample=self.sample[:, kept])
+        values = (self.sample - self.shift)[:, repeats]
+        if values.dtype == "float64" and not self.weighted:  # it adds short values exactly
+            mantissas = np.frexp(values)[0] * 2**16
+            values = values[:, (mantissas != np.rint(mantissas)).any(axis=0)]
+        others_alike = (values[:, None] == values).sum(axis=0) - 1
+        return float((others_alike * (values != 0)).sum(axis=0).max(initial=0)) / len(values) ** 2
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
@@ -107,17 +109,16 @@ def measure(
     """Make one pass, which also validates the data; a second only if its units are extreme."""
     run: Pass = summed or (lambda *data: ops.sum_tiles(column_sums, *data))
     X, y, weighted = problem.X, problem.y, problem.weights is not None
-    mass = len(X) if problem.weights is None else float(problem.weights.sum(dtype=float))
+    mass = len(X) if problem.weights is None else total_weight(ops, problem.weights)
     units = np.ones(X.shape[1] + problem.outputs)
 
     def table_of(X: Array, y: Array) -> MeasuredData:
         sample = _sorted_sample(ops, X, y)
         if weighted or problem.outputs > 1:
-            y = with_weights(
-                ops, y, None if problem.weights is None else ops.array(problem.weights)
-            )
-        shift = _typical_row(sample, X.shape[1]) if intercept else None
-        return MeasuredData(X, y, weighted, summarize(ops, X, y, mass, run, shift), units, sample)
+            y = with_weights(ops, y, problem.placed_weights(ops))
+        shift = _typical_row(sample, X.shape[1]) if intercept else np.zeros_like(sample[0])
+        columns = summarize(ops, X, y, mass, run, shift if intercept else None)
+        return MeasuredData(X, y, weighted, columns, units, sample, shift)
 
     table = table_of(X, y)
     squares, features = table.columns.squares, X.shape[1]
@@ -128,9 +129,9 @@ def measure(
         require_finite_problem(ops, X, y)
     for index in np.flatnonzero(~((squares > least) & (squares < most))).tolist():
         column = X[:, index] if index < features else y.reshape(len(y), -1)[:, index - features]
-        if (largest := np.abs(ops.numpy(column)).max()) > 0:
+        if (size := largest(ops, column)) > 0:
             limits = np.finfo(ops.dtype)
-            exponent = np.clip(np.frexp(largest)[1], limits.minexp + 2, limits.maxexp - 3)
+            exponent = np.clip(np.frexp(size)[1], limits.minexp + 2, limits.maxexp - 3)
             units[index] = 2.0 ** int(exponent)
     if (units == 1).all():
         return table
@@ -177,10 +178,14 @@ def shift_and_scale(X: Array, leading: Array, remainder: Array, factors: Array) 
     return Z
 
 
-def _sorted_sample(ops: Backend, X: Array, y: Array) -> Host:
+def sample_rows(X: Array, y: Array) -> tuple[Array, Array]:
     step = max(1, len(X) // SAMPLE_ROWS) | 1
-    rows = ops.numpy(X[::step])
-    sample = np.concatenate([rows, ops.numpy(y[::step]).reshape(len(rows), -1)], axis=1)
+    return X[::step], y[::step]
+
+
+def _sorted_sample(ops: Backend, X: Array, y: Array) -> Host:
+    rows, targets = ops.fetch(ops.compile(sample_rows)(X, y))
+    sample = np.concatenate([rows, targets.reshape(len(rows), -1)], axis=1)
     sample.sort(axis=0)
     return sample
 

@@ -38,7 +38,7 @@ def fit_on(
     ops: Backend, X: Any, y: Any, weights: Any, objective: Objective, method: Method, style: str
 ) -> Fit:
     """Validate a caller's data, move it to the device and fit."""
-    with ops.settings():
+    with ops.beside(X), ops.settings():
         return solve(ops, place(ops, X, y, weights, objective), objective, method, style)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from numbers import Real
@@ -26,8 +27,11 @@ def as_problem(
     """
 
     def placed(values: Any, name: str) -> Array:
-        if ops and ops.owns(values) and "int" not in str(values.dtype):
-            return ops.cast(values, dtype.name)
+        if ops and ops.owns(values):
+            cast = ops.cast(values, dtype.name)
+            may_blur = "int" in str(values.dtype) and 0 not in cast.shape
+            if not (may_blur and largest(ops, cast) >= 2 / ops.eps):
+                return cast
         numbers = as_numbers(values, dtype, name)
         if numbers is not values and numbers.ndim in (1, 2):
             require_distinguishable(values, dtype, name)
@@ -116,8 +120,14 @@ def require_finite(values: Host, name: str) -> None:
 
 
 def require_finite_problem(ops: Backend, X: Array, y: Array) -> None:
-    require_finite(ops.numpy(X), "X")
-    require_finite(ops.numpy(y), "y")
+    for values, name in ((X, "X"), (y, "y")):
+        if not math.isfinite(float(values.sum())):  # only then need the rows leave the device
+            require_finite(ops.numpy(values), name)
+
+
+def largest(ops: Backend, values: Array) -> float:
+    """The largest magnitude."""
+    return float(abs(values if ops.owns(values) else ops.numpy(values)).max())
 
 
 def _masked_arrays(rows: Sequence[Any]) -> Iterator[Any]:

@@ -34,13 +34,17 @@ def number_labels(y: Any) -> tuple[Host, Host]:
     except TypeError:
         raise ValueError("y mixes text and numbers; give all its labels one type") from None
     classes = np.array(classes.tolist()) if classes.dtype == object else classes
+    require_classes(classes, len(codes))
+    return codes, classes
+
+
+def require_classes(classes: Host, rows: int) -> None:
     if len(classes) == 1:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs two")
     fractional = classes.dtype.kind == "f" and not all(map(float.is_integer, classes.tolist()))
-    if fractional or len(classes) > min(MOST_CLASSES, max(FEW_CLASSES, len(codes) / 2)):
+    if fractional or len(classes) > min(MOST_CLASSES, max(FEW_CLASSES, rows / 2)):
         raise ValueError(
-            f"y is continuous, with {len(classes):,} distinct values in {len(codes):,} rows; "
+            f"y is continuous, with {len(classes):,} distinct values in {rows:,} rows; "
             f"labels are text or whole numbers, of at most {MOST_CLASSES:,} classes. "
             "For a regression, use the squared loss"
         )
-    return codes, classes

@@ -31,6 +31,7 @@ class Registration:
     networks: bool = True  # whether the default run should ask it for one
     rounds_settings: bool = False  # whether its own optimizers take the rate as a float32
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
+    cuda_adapter: str = ""  # if it is not `adapter`
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
         return tuple(s for s in self.styles if method_name == "sgd" or s in ARRAY_STYLES)
@@ -54,6 +55,7 @@ BUILT_IN = {
         loop_budget=45_000,
         remedy=_extra("torch"),
         least_version="2.9",
+        cuda_adapter="linbench.backends.torch.cuda:TorchCudaBackend",
     ),
     "jax": Registration(
         "linbench.backends.jax.arrays:JaxBackend",
@@ -63,6 +65,7 @@ BUILT_IN = {
         loop_budget=4_000,
         remedy=_extra("jax"),
         least_version="0.7",
+        cuda_adapter="linbench.backends.jax.cuda:JaxCudaBackend",
         compiles=True,
     ),
     "mxnet": Registration(
@@ -88,6 +91,7 @@ BUILT_IN = {
 
 
 DEFAULT_BACKEND = next(iter(BUILT_IN))
+FASTEST_ON_A_CPU = (DEFAULT_BACKEND, "numba")
 
 
 def first_backend_on(device: str) -> str:
@@ -152,7 +156,8 @@ def _open(name: str, device: str, dtype: str) -> Backend:
     entry = registration(name)
     if entry.least_version:
         require_version(entry.packages[0], entry.least_version)
-    module, _, class_name = entry.adapter.partition(":")
+    path = entry.cuda_adapter if device == "cuda" and entry.cuda_adapter else entry.adapter
+    module, _, class_name = path.partition(":")
     try:
         adapter = getattr(import_module(module), class_name)
     except (ImportError, OSError, AttributeError) as error:  # the last, beside too new a NumPy

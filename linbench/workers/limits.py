@@ -19,8 +19,8 @@ def measure_limits(ops: Backend) -> dict[str, float]:
         return min(timeit.repeat(lambda: ops.wait(left @ right), number=1, repeat=6))
 
     with ops.settings():
-        square = ops.floats(np.random.default_rng(0).standard_normal((side, side)))
-        tall = ops.array(np.ones((elements // side, side), ops.dtype))
+        square = ops.floats(np.random.default_rng(0).random((side, side), ops.dtype.type))
+        tall = ops.join([square] * (elements // side**2)).reshape(-1, side)
         limits = {
             "bytes_per_second": elements * ops.dtype.itemsize / best_seconds(tall, square[0]),
             "flops_per_second": 2 * side**3 / best_seconds(square, square),

@@ -28,15 +28,19 @@ from linbench.workers.messages import WorkerError, decode_error
 START_SECONDS = 180
 
 
+def boot_command(python: str) -> list[str]:
+    here = Path(__file__).absolute().parent
+    path = [os.path.abspath(entry) for entry in sys.path] if python == sys.executable else []
+    return [python, "-I", str(here / "boot.py"), str(here.parent), *path]
+
+
 class Worker:
     def __init__(self, python: str, log: Path) -> None:
-        here = Path(__file__).absolute().parent
-        path = [os.path.abspath(entry) for entry in sys.path] if python == sys.executable else []
         self.log, self.facts = log, dict[str, Any]()
         self.paused = False
         with log.open("wb") as errors:
             self.process: Any = subprocess.Popen(
-                [python, "-I", str(here / "boot.py"), str(here.parent), *path],
+                boot_command(python),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

@@ -20,7 +20,7 @@ from linbench.solvers.fitting import fit_on
 from linbench.solvers.registry import open_backend, registration
 from linbench.solvers.threads import usable_cores
 from linbench.workers import clock
-from linbench.workers.jobs import Call, Job
+from linbench.workers.jobs import Call, Job, transfer
 from linbench.workers.limits import measure_limits
 from linbench.workers.messages import encode_error, encode_result
 from linbench.workers.work import VectorAdd, from_json
@@ -49,6 +49,7 @@ class Server:
 
     def __init__(self) -> None:
         self.calls: dict[str, Call] = {}
+        self.jobs: dict[str, Job] = {}
         self.quick: set[str] = set()
         self.loaded: dict[tuple[str, str], tuple[Any, Any, Any]] = {}
 
@@ -86,7 +87,7 @@ class Server:
         dtype: str,
         objective: Any,
         method: Any,
-        **job: Any,
+        **details: Any,
     ) -> dict[str, Any]:
         """Set a case up and make its first call. `caller` names a function from Job to Call."""
         ops = open_backend(self.backend, self.device, dtype)
@@ -94,13 +95,16 @@ class Server:
         work = Objective.from_json(objective), from_json(method)
         try:
             prepare = getattr(import_module(module), function)
-            call = prepare(Job(ops, *self._load(data, layout), *work, **job))
+            job = Job(ops, *self._load(data, layout), *work, **details)
+            call = prepare(job)
         except ImportError as error:
-            raise Unavailable(f"{job['name']} needs {error.name}; install it with pip") from error
+            raise Unavailable(
+                f"{details['name']} needs {error.name}; install it with pip"
+            ) from error
         start = time.perf_counter()
         result = call.checked()
         seconds = time.perf_counter() - start
-        self.calls[key] = call
+        self.calls[key], self.jobs[key] = call, job
         return {
             "result": encode_result(result),
             "first_seconds": seconds,
@@ -126,20 +130,28 @@ class Server:
             self.quick.add(key)
         return seconds
 
+    def transfer(self, key: str) -> float:
+        return transfer(self.jobs[key])[1]
+
     def settle(self) -> None:
         clock.settle()
 
     def release(self) -> None:
-        self.calls, self.quick, self.loaded = {}, set(), {}
+        self.calls, self.jobs, self.quick, self.loaded = {}, {}, set(), {}
+        open_backend(self.backend, self.device).release_memory()
 
     def limits(self, dtype: str) -> dict[str, float]:
-        return measure_limits(open_backend(self.backend, self.device, dtype))
+        ops = open_backend(self.backend, self.device, dtype)
+        limits = measure_limits(ops)
+        ops.release_memory()
+        return limits
 
     def _load(self, folder: str, layout: str) -> tuple[Any, Any, Any]:
         if (folder, layout) not in self.loaded:
             X, y, weights = _map(folder)
-            # Copied, so that what is timed reads ordinary memory as a caller's arrays are.
-            X = np.array(X, order="C" if layout == "C" else "F")
+            # Copied, so that a processor reads ordinary memory, as a caller's arrays are.
+            copied = np.array if self.device == "cpu" else np.asarray
+            X = copied(X, order="C" if layout == "C" else "F")
             if layout == "frame":
                 X = import_module("pandas").DataFrame(X, copy=False)
             self.loaded[folder, layout] = (

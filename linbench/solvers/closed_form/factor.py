@@ -25,6 +25,19 @@ class Factor:
     growth: float  # how much the normal equations amplify an error: about cond squared
     error: float  # how far Q'Q may be from the identity
     dependence: Dependence | None = None
+    is_cholesky: bool = False
+
+
+@dataclass(frozen=True)
+class Equations:
+    """The factored normal equations, with the data that they came from."""
+
+    ops: Backend
+    table: MeasuredData
+    columns: Columns  # the table's, with any penalty
+    penalty: Host | None  # on each feature
+    intercept: bool
+    factor: Factor
 
 
 def rank_threshold(largest_singular_value: float, eps: float) -> float:
@@ -44,15 +57,14 @@ def penalized(columns: Columns, penalty: Host | None) -> Columns:
     )
 
 
-def cholesky_factor(columns: Columns, eps: float) -> Factor | None:
+def cholesky_factor(ops: Backend, columns: Columns) -> Factor | None:
     """None where the Gram matrix is too near singular to give the answer, or the rank."""
     squares = columns.shifted_squares[columns.features]
     if not squares.all():
         return None
-    scales = squares**-0.5
-    try:
-        inverse = _invert_lower(np.linalg.cholesky(_centred_gram(columns, scales)))
-    except np.linalg.LinAlgError:
+    scales, eps = squares**-0.5, ops.eps
+    inverse = ops.inverse_cholesky(_centred_gram(columns, scales))
+    if inverse is None:
         return None
     growth = _norm_squared(inverse)
     least_singular_value = (growth * (columns.squares[columns.features] / squares).max()) ** -0.5
@@ -61,14 +73,14 @@ def cholesky_factor(columns: Columns, eps: float) -> Factor | None:
     ):
         return None
     inverse *= scales
-    return Factor(inverse.T, inverse @ columns.cross.T, growth, eps * growth)
+    return Factor(inverse.T, inverse @ columns.cross.T, growth, eps * growth, is_cholesky=True)
 
 
 def stable_factor(
     ops: Backend, table: MeasuredData, intercept: bool, penalty: Host | None
 ) -> Factor:
     """A factor as accurate as Householder QR's, with the rank and any dependent columns."""
-    eps = float(np.finfo(ops.dtype).eps)
+    eps = ops.eps
     columns, most_rank = table.columns, table.columns.rows - intercept
     root, target, error = gram_root(ops, table.X, table.y, columns, intercept)
     if penalty is not None:  # which acts as a further row for each feature
@@ -103,7 +115,7 @@ def gram_root(
     vectors found so far, which leaves the small directions in columns of their own, and take
     the Gram matrix again. This is as stable as QR, and needs only matrix products.
     """
-    eps = float(np.finfo(ops.dtype).eps)
+    eps = ops.eps
     lengths = np.sqrt(columns.shifted_squares[columns.features])
     shift = columns.means.astype(ops.dtype) if intercept else None
     back = np.diag(lengths)  # from the columns of the latest pass to the user's
@@ -149,18 +161,6 @@ def _centred_gram(columns: Columns, scales: Host) -> Host:
     gram *= scales
     gram *= scales[:, None]
     return gram
-
-
-def _invert_lower(triangle: Host) -> Host:
-    """In place, by halves: NumPy has no triangular solver, and its general one is slow."""
-    half = len(triangle) // 2
-    if half < 24:
-        triangle[:] = np.linalg.inv(triangle)
-    else:
-        top = _invert_lower(triangle[:half, :half])
-        bottom = _invert_lower(triangle[half:, half:])
-        triangle[half:, :half] = -(bottom @ (triangle[half:, :half] @ top))
-    return triangle
 
 
 def _norm_squared(matrix: Host) -> float:

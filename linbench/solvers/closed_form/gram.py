@@ -16,7 +16,7 @@ def gram_pass(ops: Backend, style: str) -> Pass:
     if style == "loop":
         return _loop_pass
     if style == "vectorized":
-        return lambda *data: add_up([[ops.numpy(part) for part in gram_sums(*data)]])
+        return lambda *data: add_up([ops.fetch(gram_sums(*data))])
     return partial(ops.sum_tiles, gram_sums)
 
 

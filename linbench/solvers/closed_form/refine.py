@@ -8,15 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbench.arrays import Host
-from linbench.solvers.backend import Backend
-from linbench.solvers.closed_form.factor import Factor
+from linbench.solvers.closed_form.factor import Equations, Factor
 from linbench.solvers.closed_form.slices import (
     MAX_SLICES,
     bits_a_slice,
     precise_gradients,
     two_sum,
 )
-from linbench.solvers.columns import Columns, MeasuredData, measure
+from linbench.solvers.columns import Columns, measure
 from linbench.solvers.problem import Problem
 
 EPS = 2.0**-52
@@ -77,15 +76,10 @@ class Refinement:
         return bool(left > wanted and is_shrinking)
 
 
-def refine(
-    ops: Backend,
-    table: MeasuredData,
-    refinements: list[Refinement],
-    penalty: Host | None,
-    intercept: bool,
-) -> None:
+def refine(equations: Equations, refinements: list[Refinement]) -> None:
     """Take their steps together, so that the targets share each pass."""
-    squares = table.columns.squares
+    ops, table = equations.ops, equations.table
+    penalty, intercept, squares = equations.penalty, equations.intercept, table.columns.squares
     if table.weighted:  # the grids must hold every row, however little it counts
         count = len(table.columns.cross)
         y = table.y[:, 0] if count == 1 else table.y[:, :count]

@@ -19,7 +19,7 @@ def solve_wide(
     A penalty of this strength makes the residuals unknowns too, whose norm counts with theirs.
     """
     columns, features = table.columns, table.X.shape[1]
-    eps = float(np.finfo(ops.dtype).eps)
+    eps = ops.eps
     norms = nonzero(np.sqrt(columns.squares[:features]))
     tall, targets = independent_rows(ops, table, intercept, style)
     rank = len(targets)
@@ -70,7 +70,7 @@ def independent_rows(
     tall, unused = Z.T, ops.floats(np.zeros(features))
     row_sums = summarize(ops, tall, unused, features, gram_pass(ops, style), None)
     _, singular_values, right = np.linalg.svd(gram_root(ops, tall, unused, row_sums, False)[0])
-    threshold = rank_threshold(singular_values[0], float(np.finfo(ops.dtype).eps))
+    threshold = rank_threshold(singular_values[0], ops.eps)
     rank = int((singular_values > threshold).sum())
     if rank == 0:
         return None, np.zeros(0)

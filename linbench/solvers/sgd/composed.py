@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from linbench.arrays import Array, Host
+from linbench.solvers.backend import Backend
 from linbench.solvers.sgd.runners import Runner, Training
 from linbench.solvers.sgd.tuned import in_tiles
 
@@ -30,20 +33,16 @@ class ComposedRunner(Runner):
         width = len(self.state)
         self.identity = self.ops.floats(np.eye(width))
         self.all_but_last_row = self.ops.floats(np.ones((width, width)) - np.eye(width)[:, -1:])
-        self.multiply = self.ops.compile(multiply_steps)
+        self.multiply = self.ops.compile(StepsProduct(self.ops, training.data.intercept))
 
     def run(self, batches: Host, rate: float) -> None:
         data, size, width = self.training.data, batches.shape[1], len(self.state)
-        scale = self.ops.floats([-rate / size])
+        constants = self.ops.floats([-rate / size]), self.all_but_last_row, self.identity
 
         def product(start: int, stop: int) -> Array:
             total = self.identity
             for tile in in_tiles(self.ops, batches[start:stop], width * max(size, width)):
-                rows = self.ops.array(tile.ravel())
-                X, y = self.ops.take(data.X, rows), self.ops.take(data.y, rows)
-                ones = [y.reshape(-1, 1) * 0 + 1] if data.intercept else []
-                stack = self.ops.join([X, *ones, y.reshape(-1, 1)]).reshape(-1, size, width)
-                total = self.multiply(stack, total, scale, self.all_but_last_row, self.identity)
+                total = self.multiply(data.X, data.y, self.ops.array(tile), total, *constants)
             return total
 
         nbytes = batches.size * width * self.ops.dtype.itemsize
@@ -54,16 +53,33 @@ class ComposedRunner(Runner):
         return self.ops.numpy(self.state)[:-1, 0].copy()
 
 
-def multiply_steps(
-    stack: Array, before: Array, scale: Array, mask: Array, identity: Array
-) -> Array:
-    """The matrix of the steps `before`, then a step on each batch of the stack."""
-    # The scaled copy also keeps NumPy from its symmetric product, which is slow on small matrices.
-    steps = stack.swapaxes(1, 2) @ (stack * scale)
-    steps *= mask
-    steps += identity
-    while len(steps) > 1:
-        if len(steps) % 2:
-            before, steps = steps[0] @ before, steps[1:]
-        steps = steps[1::2] @ steps[0::2]
-    return steps[0] @ before
+@dataclass(frozen=True)
+class StepsProduct:
+    """The matrix of the steps `before`, then a step on each of the batches."""
+
+    ops: Backend
+    intercept: bool
+
+    def __call__(
+        self,
+        X: Array,
+        y: Array,
+        batches: Array,
+        before: Array,
+        scale: Array,
+        mask: Array,
+        identity: Array,
+    ) -> Array:
+        rows = batches.reshape(-1)
+        X, y = self.ops.take(X, rows), self.ops.take(y, rows).reshape(-1, 1)
+        ones = [y * 0 + 1] if self.intercept else []
+        stack = self.ops.join([X, *ones, y]).reshape(*batches.shape, -1)
+        # The scaled copy also keeps NumPy from its symmetric product, slow on small matrices.
+        steps = stack.swapaxes(1, 2) @ (stack * scale)
+        steps *= mask
+        steps += identity
+        while len(steps) > 1:
+            if len(steps) % 2:
+                before, steps = steps[0] @ before, steps[1:]
+            steps = steps[1::2] @ steps[0::2]
+        return steps[0] @ before

@@ -84,7 +84,7 @@ def root_mean_square(data: Prepared) -> float:
 def rounding_of_predictions(data: Prepared, parameters: Host) -> float:
     """A perfect fit has no loss to compare with; this is how near to it the dtype can come."""
     size = math.hypot(math.sqrt(2 * data.loss_at_zero), *parameters.tolist())
-    return 4 * float(np.finfo(data.ops.dtype).eps) * size
+    return 4 * data.ops.eps * size
 
 
 def _excess(problem: Prepared, least_curvature: float, negligible: float) -> float:

@@ -15,6 +15,7 @@ from linbench.models.objective import Objective
 from linbench.models.parameters import Layers, arrays_of, flatten, map_layers, unflatten
 from linbench.solvers.backend import Backend
 from linbench.solvers.columns import column_sums
+from linbench.solvers.inputs import largest
 from linbench.solvers.problem import with_weights
 from linbench.solvers.sgd.passes import ObjectiveSums, gradient_sums, length_powers, squared_errors
 
@@ -87,7 +88,7 @@ class Prepared:
         if weights is None:
             weights = self.y.reshape(self.rows, -1)[:, 0] * 0 + 1
         else:
-            heaviest = float(self.ops.numpy(weights).max())
+            heaviest = largest(self.ops, weights)
         (powers,) = self.ops.sum_tiles(length_powers, self.X, weights / heaviest, scales)
         return heaviest * float(powers.item() ** 0.25 * self.trace + self.intercept)
 

@@ -57,7 +57,7 @@ class Runner(ABC):
         """Take a step for each row of `batches`, a matrix of row indices."""
 
     def parameters(self) -> Host:
-        return np.concatenate([self.ops.numpy(array).ravel() for array in arrays_of(self.layers)])
+        return np.concatenate([array.ravel() for array in self.ops.fetch(arrays_of(self.layers))])
 
 
 Runners: TypeAlias = dict[str, Callable[[Training], Runner]]  # by style

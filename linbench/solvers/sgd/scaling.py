@@ -13,7 +13,7 @@ from linbench.models.parameters import flatten, unflatten
 from linbench.solvers.backend import Backend
 from linbench.solvers.columns import MeasuredData, measure, standardized
 from linbench.solvers.methods import SGD
-from linbench.solvers.problem import Problem
+from linbench.solvers.problem import Problem, total_weight
 from linbench.solvers.sgd.prepared import Prepared
 
 
@@ -65,9 +65,9 @@ class Scaling:
 def prepare(
     ops: Backend, problem: Problem, objective: Objective, method: SGD
 ) -> tuple[Prepared, Scaling]:
-    features, weights = problem.X.shape[1], problem.weights
+    (rows, features), weights = problem.X.shape, problem.placed_weights(ops)
     if weights is not None:
-        weights = ops.floats(weights / weights.mean(dtype=float))
+        weights = weights / ops.floats([total_weight(ops, problem.weights) / rows])
     data = Prepared(ops, objective, problem.X, problem.y, weights)
     scaling = Scaling(np.zeros(features), np.ones(features))
     seeks_optimum = method.seeks_optimum and objective.is_linear

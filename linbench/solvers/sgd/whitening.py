@@ -98,10 +98,10 @@ def second_moments(data: Prepared, rows: Array, weights: Array | None, ones: boo
 def _for_tall(data: Prepared, table: MeasuredData, scales: Host) -> Host:
     """What turns the table's centred features, over `scales`, into orthonormal columns."""
     ops, columns = data.ops, table.columns
-    shift = (columns.means - columns.drift).astype(ops.dtype) if data.intercept else None
+    shift = table.shift if data.intercept else None
     columns = summarize(ops, table.X, table.y, columns.mass, gram_pass(ops, "tuned"), shift)
     with ops.host_factoring(data.features):
-        factor = cholesky_factor(columns, float(np.finfo(ops.dtype).eps))
+        factor = cholesky_factor(ops, columns)
     factor = factor or stable_factor(ops, replace(table, columns=columns), data.intercept, None)
     matrix: Host = factor.inverse
     if factor.dependence is not None and matrix.shape[1] > 0:
