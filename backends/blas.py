@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from linbench.arrays import Host
+from linbench.solvers import cholesky
 from linbench.solvers.threads import fork_safe_lock, usable_cores
 
+LAPACK_FROM = 400
 _lock = fork_safe_lock()  # the thread count is global
 
 
@@ -39,13 +42,14 @@ def one_blas_thread() -> Iterator[int]:
                 library.set_num_threads(count)
 
 
-def symmetric_product(Z: Host) -> Host:
-    """Z'Z. BLAS is slow on a few columns, so such rows are first laid four to a line."""
-    rows, width = Z.shape
-    if width >= 12 or rows < 1024 or rows % 4 or not Z.flags.c_contiguous:
-        return np.asarray(Z.T.dot(Z))
-    lines = Z.reshape(-1, 4 * width)
-    return np.asarray(lines.T.dot(lines).reshape(4, width, 4, width).trace(axis1=0, axis2=2))
+def inverse_cholesky(gram: Host) -> Host | None:
+    """By LAPACK, in place, where the matrix is large enough to pay for loading SciPy."""
+    if len(gram) < LAPACK_FROM or not find_spec("scipy"):
+        return cholesky.inverse_cholesky(gram)
+    from scipy.linalg import lapack
+
+    upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    return None if failed else np.asarray(lapack.dtrtri(upper, overwrite_c=True)[0].T)
 
 
 def for_factoring(size: int) -> AbstractContextManager[Any]:

@@ -19,7 +19,7 @@ from linbench.solvers.backend import Backend, Kernel
 from linbench.solvers.sgd.runners import Runner, Runners, Training
 from linbench.solvers.threads import in_parallel
 
-from ..blas import for_factoring
+from ..blas import for_factoring, inverse_cholesky
 from .compiling import jit, limit_compiled_code
 from .training import JittedStepRunner, OptaxRunner, ScanRunner
 
@@ -41,6 +41,7 @@ class JaxBackend(Backend):
     )
     step_flops = 0.0  # on the CPU, a compiled scan has no calls to save
     host_factoring = staticmethod(for_factoring)
+    inverse_cholesky = staticmethod(inverse_cholesky)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)

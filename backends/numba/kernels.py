@@ -10,7 +10,6 @@ from numba.extending import register_jitable
 from linbench.arrays import Host
 from linbench.solvers.closed_form.slices import times, two_sum
 
-from ..blas import symmetric_product
 from .compiling import exact, vectorizing
 
 register_jitable(two_sum)
@@ -37,29 +36,13 @@ def gram_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
     else:
         Z = np.empty(X.shape, X.dtype)
         _, *rest = _sums(X, y, shift, y_shift, Z)
-    return symmetric_product(Z), *rest  # compiled or not, a matrix product is the same call to BLAS
+    return Z.T.dot(Z), *rest  # compiled or not, a matrix product is the same call to BLAS
 
 
 def rotated_sums(X: Host, y: Host, shift: Host | None, y_shift: Host, rotation: Host) -> Any:
     Z = np.empty(X.shape, X.dtype)
     _sums(X, uniform(X[:, 0]), shift, y_shift, Z)
     return gram_sums(uniform(Z @ rotation), y, None, y_shift)
-
-
-def residual_sums(
-    X: Host, y: Host, shift: Host | None, y_shift: Host, coefs: Host, levels: Host
-) -> Any:
-    shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift
-    return _residual_sums(X, y.reshape(len(y), -1), shift, y_shift, coefs, levels)
-
-
-@exact
-def _residual_sums(X: Host, y: Host, shift: Host, y_shift: Host, coefs: Host, levels: Host) -> Any:
-    Z = X - shift
-    residuals = (y[:, : len(coefs)] - y_shift) - (Z @ coefs.T + levels)
-    if y.shape[1] > 1:
-        residuals *= y[:, -1:]
-    return residuals.T @ Z, residuals.sum(0)
 
 
 def _sums(X: Host, y: Host, shift: Host | None, y_shift: Host, Z: Host) -> Any:

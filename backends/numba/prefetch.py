@@ -15,27 +15,32 @@ from linbench.arrays import Host
 ROWS_AHEAD = 8
 
 
-def _emit_prefetch(_: Any, address: Any) -> Any:
+def emit_prefetch(builder: Any, address: Any) -> None:
+    word = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(
+        function, [builder.inttoptr(address, cgutils.voidptr_t), word(0), word(3), word(1)]
+    )
+
+
+def _prefetch(_: Any, address: Any) -> Any:
     """Ask for a cache line early; shuffled rows defeat the processor's own prediction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        word = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        builder.call(function, [pointer, word(0), word(3), word(1)])
+        emit_prefetch(builder, arguments[0])
 
     return types.void(address), generate
 
 
-_prefetch: Any = intrinsic(_emit_prefetch)
+prefetch: Any = intrinsic(_prefetch)
 
 
 @njit(inline="always")
 def next_row(X: Host, y: Host, order: Host, position: int) -> Any:
     """The index of a row, having asked for the start of a later one."""
     ahead = order[min(position + ROWS_AHEAD, len(order) - 1)]
-    _prefetch(np.intp(y.ctypes.data) + ahead * y.strides[0])
+    prefetch(np.intp(y.ctypes.data) + ahead * y.strides[0])
     for offset in range(0, min(X.strides[0], 1024) + 63, 64):
-        _prefetch(np.intp(X.ctypes.data) + ahead * X.strides[0] + offset)
+        prefetch(np.intp(X.ctypes.data) + ahead * X.strides[0] + offset)
     return np.uintp(order[position])

@@ -10,13 +10,16 @@ import numpy as np
 from linbench.arrays import Array, Host
 from linbench.models.functions import HOST_FUNCTIONS
 from linbench.solvers.backend import Backend, Kernel, Result, add_up
+from linbench.solvers.closed_form.correct import residual_sums
+from linbench.solvers.closed_form.dependence import combination_sums
 from linbench.solvers.closed_form.gram import gram_sums
 from linbench.solvers.sgd.runners import Runner, Training
+from linbench.solvers.sgd.tuned import keep_freed_tiles
 from linbench.solvers.threads import in_parallel
 
-from ..blas import for_factoring, one_blas_thread
+from .. import blocks
+from ..blas import for_factoring, inverse_cholesky, one_blas_thread
 from . import kernels
-from .kernels import FOLD
 from .training import InPlaceRunner
 
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
@@ -27,6 +30,11 @@ class NumPyBackend(Backend):
     tile_bytes = 1 << 19
     step_flops = 5e4
     host_factoring = staticmethod(for_factoring)
+    inverse_cholesky = staticmethod(inverse_cholesky)
+
+    def __init__(self, device: str, dtype: str) -> None:
+        super().__init__(device, dtype)
+        keep_freed_tiles()
 
     def array(self, values: Host) -> Array:
         return values
@@ -56,7 +64,12 @@ class NumPyBackend(Backend):
         return orthogonal, triangle
 
     def compile(self, kernel: Kernel) -> Kernel:
-        return kernels.gram_sums if kernel is gram_sums else kernel
+        own: dict[Kernel, Kernel] = {
+            gram_sums: kernels.gram_sums,
+            residual_sums: kernels.residual_sums,
+            combination_sums: kernels.combination_sums,
+        }
+        return own.get(kernel, kernel)
 
     def runner(self, style: str, training: Training) -> Runner | None:
         return InPlaceRunner(training) if style == "tuned" else None
@@ -81,7 +94,11 @@ class NumPyBackend(Backend):
         return result
 
     def tile_rows(self, columns: int) -> int:
-        return -(-super().tile_rows(columns) // FOLD) * FOLD
+        unit = blocks.BLOCK_ROWS if columns <= blocks.MOST_FEATURES else kernels.FOLD
+        return -(-super().tile_rows(columns) // unit) * unit
+
+    def longest_sum(self, columns: int) -> int:
+        return blocks.BLOCK_ROWS if columns <= blocks.MOST_FEATURES else self.tile_rows(columns)
 
     def tile(self, rows: Array, widen: bool) -> Array:
         """A block of rows as a kernel should get it."""

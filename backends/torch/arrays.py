@@ -12,12 +12,13 @@ import torch
 from linbench.arrays import Array, Host
 from linbench.models.functions import Functions
 from linbench.solvers.backend import Backend, Kernel
+from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.gram import gram_sums
 from linbench.solvers.columns import column_sums
 from linbench.solvers.sgd.runners import Runner, Runners, Training
 from linbench.solvers.sgd.tuned import keep_freed_tiles
 
-from ..blas import for_factoring
+from ..blas import for_factoring, inverse_cholesky
 from . import kernels
 from .precision import FULL_PRECISION
 from .training import AutogradRunner, FusedRunner, ModuleRunner
@@ -35,6 +36,7 @@ class TorchBackend(Backend):
     )
     step_flops = 1.5e5
     host_factoring = staticmethod(for_factoring)
+    inverse_cholesky = staticmethod(inverse_cholesky)
 
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
@@ -99,8 +101,16 @@ class TorchBackend(Backend):
         return matrix.contiguous()
 
     def compile(self, kernel: Kernel) -> Kernel:
-        own: dict[Kernel, Kernel] = {gram_sums: kernels.gram_sums, column_sums: kernels.column_sums}
+        own: dict[Kernel, Kernel] = {
+            gram_sums: kernels.gram_sums,
+            column_sums: kernels.column_sums,
+            residual_sums: kernels.residual_sums,
+        }
         return own.get(kernel, kernel)
+
+    def longest_sum(self, columns: int) -> int:
+        is_in_blocks = columns < kernels.STRIPS_FROM
+        return kernels.block_rows(columns) if is_in_blocks else self.tile_rows(columns)
 
     def runner(self, style: str, training: Training) -> Runner | None:
         runners: Runners = {

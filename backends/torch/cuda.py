@@ -88,6 +88,8 @@ class TorchCudaBackend(TorchBackend):
     def tile_rows(self, columns: int) -> int:
         return gpu.block_rows(columns)
 
+    longest_sum = tile_rows
+
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:

@@ -7,9 +7,12 @@ from typing import Any
 import torch
 
 from linbench.arrays import Array
+from linbench.solvers.closed_form.correct import residuals_of
 from linbench.solvers.columns import linear_sums, shifted, weighted_rows
 
-STRIP_COLUMNS = 192
+from ..blocks import BLOCK_ROWS, LEAST_ROWS, MOST_FEATURES, summed_product
+
+STRIPS_FROM, STRIP_COLUMNS = 256, 192
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
@@ -26,26 +29,34 @@ def gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
     Z = shifted(X, shift)
     if y.ndim == 2:
         Z, targets, roots = weighted_rows(Z, y, y_shift)
-        return _gram(Z), *linear_sums(Z, targets, roots)
-    target = y - y_shift
-    sides = torch.stack([target, torch.ones_like(target)]) @ Z
-    return _gram(Z), sides[0], sides[1], target @ target, target.sum()
+    else:
+        targets, roots = (y - y_shift)[:, None], torch.ones_like(y)
+    sides = torch.cat([targets.T, roots[None]])
+    with_features = summed_product(sides.T, Z) if len(Z) >= LEAST_ROWS else sides @ Z
+    squares, totals = (sides[:-1] * sides[:-1]).sum(1), (sides[:-1] * roots).sum(1)
+    return _gram(Z), with_features[:-1], with_features[-1], squares, totals
+
+
+def residual_sums(
+    X: Array, y: Array, shift: Array | None, y_shift: Array, coefs: Array, levels: Array
+) -> Any:
+    Z = shifted(X, shift)
+    residuals = residuals_of(Z, y, y_shift, coefs, levels).reshape(len(Z), -1)
+    return summed_product(residuals, Z), residuals.sum(0)
 
 
 def _gram(Z: Array) -> Array:
     rows, features = Z.shape
-    if features >= 256:  # torch has no symmetric product, so skip half by hand
-        gram = Z.new_empty(features, features)
-        width = STRIP_COLUMNS
-        for start in range(0, features, width):
-            strip = Z[:, start:].T @ Z[:, start : start + width]
-            gram[start : start + width, start:] = strip.T
-            gram[start:, start : start + width] = strip
-        return gram
-    # A product with a small result keeps one core busy; a batch of them keeps all busy.
-    count = rows // 1024
-    if count < 2:
-        return Z.T @ Z
-    whole = rows - rows % count
-    blocks, rest = Z[:whole].unflatten(0, (count, -1)), Z[whole:]
-    return (blocks.mT @ blocks).sum(0) + rest.T @ rest
+    if features < STRIPS_FROM:
+        # A product with a small result keeps one core busy; a batch of them keeps all busy.
+        return summed_product(Z, Z, block_rows(features)) if rows >= LEAST_ROWS else Z.T @ Z
+    gram = Z.new_empty(features, features)  # torch has no symmetric product, so skip half by hand
+    for start in range(0, features, STRIP_COLUMNS):
+        strip = Z[:, start:].T @ Z[:, start : start + STRIP_COLUMNS]
+        gram[start : start + STRIP_COLUMNS, start:] = strip.T
+        gram[start:, start : start + STRIP_COLUMNS] = strip
+    return gram
+
+
+def block_rows(features: int) -> int:
+    return BLOCK_ROWS if features <= MOST_FEATURES else 1024

@@ -92,6 +92,7 @@ class Backend(ABC):
         return nullcontext()
 
     def inverse_cholesky(self, gram: Host) -> Host | None:
+        """The inverse of the lower factor, or None if there is none. `gram` may be overwritten."""
         return inverse_cholesky(gram)
 
     def fetch(self, arrays: Sequence[Array]) -> list[Host]:
@@ -158,7 +159,7 @@ class Backend(ABC):
         return min(rows, LONGEST_SUM)
 
     def longest_sum(self, columns: int) -> int:
-        """The most terms that the closed form's pass may add one after another."""
+        """The most terms that the closed form's pass over a large table adds one after another."""
         return self.tile_rows(columns)
 
     def sum_tiles(

@@ -66,17 +66,22 @@ class MeasuredData:
     sample: Host  # a few rows of X and y, each column sorted
     shift: Host  # what a pass subtracts from each column; zero without an intercept
 
-    def repetition(self) -> float:
-        """The chance that two rows share a value whose sums are not exact, in the worst column."""
-        repeats = (self.sample[1:] == self.sample[:-1]).any(axis=0)
-        if not repeats.any():
-            return 0.0
-        values = (self.sample - self.shift)[:, repeats]
-        if values.dtype == "float64" and not self.weighted:  # it adds short values exactly
-            mantissas = np.frexp(values)[0] * 2**16
-            values = values[:, (mantissas != np.rint(mantissas)).any(axis=0)]
-        others_alike = (values[:, None] == values).sum(axis=0) - 1
-        return float((others_alike * (values != 0)).sum(axis=0).max(initial=0)) / len(values) ** 2
+    def shifts(self, ops: Backend) -> tuple[Array | None, Array]:
+        """Of the features and of the targets, as a pass takes them."""
+        return _placed_shifts(ops, self.shift, self.X.shape[1])
+
+    def repetition(self) -> Host:
+        """For each column, the chance that two rows share a value whose sums are not exact."""
+        chances = np.zeros(len(self.shift))
+        repeats = np.flatnonzero((self.sample[1:] == self.sample[:-1]).any(axis=0))
+        if len(repeats):
+            values = (self.sample - self.shift)[:, repeats]
+            others_alike = (values[:, None] == values).sum(axis=0) - 1
+            chances[repeats] = (others_alike * (values != 0)).sum(axis=0) / len(values) ** 2
+            if values.dtype == "float64" and not self.weighted:  # it adds short values exactly
+                mantissas = np.frexp(values)[0] * 2**16
+                chances[repeats] *= (mantissas != np.rint(mantissas)).any(axis=0)
+        return chances
 
 
 def column_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
@@ -145,9 +150,8 @@ def summarize(
     centre, count = shift is not None, X.shape[1]
     if shift is None:
         shift = np.zeros(count + (1 if len(y.shape) == 1 else y.shape[1] - 1), ops.dtype)
-    feature_shift = ops.array(shift[:count]) if shift[:count].any() else None
     products, cross, sums, target_squares, target_sums = run(
-        X, y, feature_shift, ops.array(shift[count:])
+        X, y, *_placed_shifts(ops, shift, count)
     )
     squares = np.empty(len(shift))
     squares[:count] = products.diagonal() if products.ndim == 2 else products
@@ -161,6 +165,11 @@ def summarize(
     cross = cross - (mass * drift[count:, None]) * drift[:count]
     uncentred = centred + mass * means * means
     return Columns(len(X), mass, means, drift, squares, centred, uncentred, products, cross)
+
+
+def _placed_shifts(ops: Backend, shift: Host, features: int) -> tuple[Array | None, Array]:
+    of_features = ops.array(shift[:features]) if shift[:features].any() else None
+    return of_features, ops.array(shift[features:])
 
 
 def standardized(ops: Backend, X: Array, columns: Columns, scales: Host) -> Array:

@@ -35,7 +35,7 @@ def test_every_peer_is_right_on_easy_data(require):
     }
     with Bench() as bench:
         verdicts = {record.backend: record.verdict for record in bench.run(peers.values())}
-    assert verdicts == dict.fromkeys(peers, "agree") and len(peers) == 11
+    assert verdicts == dict.fromkeys(peers, "agree") and len(peers) == 13
 
 
 @pytest.mark.gpu

@@ -18,8 +18,7 @@ def corrected(equations: Equations, solutions: Host) -> Host:
     shift, y_shift = table.shift[columns.features], table.shift[columns.targets]
     coefs = solutions[:, :-1].astype(ops.dtype).astype(float)
     levels = solutions[:, -1] - y_shift + coefs @ shift
-    constants = [ops.array(shift) if shift.any() else None]
-    constants += map(ops.floats, (y_shift, coefs, levels))
+    constants = *table.shifts(ops), ops.floats(coefs), ops.floats(levels)
     gradients, totals = ops.sum_tiles(residual_sums, table.X, table.y, *constants)
 
     totals = totals.reshape(-1, 1) * equations.intercept
@@ -37,9 +36,14 @@ def residual_sums(
 ) -> Any:
     """Z'r and the sum of r, for the shifted rows Z and their weighted residuals r."""
     Z = shifted(X, shift)
-    if len(y.shape) == 1:
-        residuals = (y - y_shift) - (Z @ coefs[0] + levels)
+    residuals = residuals_of(Z, y, y_shift, coefs, levels)
+    if len(residuals.shape) == 1:
         return residuals @ Z, residuals.sum()
-    count = y.shape[1] - 1
-    residuals = ((y[:, :count] - y_shift) - (Z @ coefs.T + levels)) * y[:, count:]
     return residuals.T @ Z, residuals.sum(0)
+
+
+def residuals_of(Z: Array, y: Array, y_shift: Array, coefs: Array, levels: Array) -> Array:
+    if len(y.shape) == 1:
+        return (y - y_shift) - (Z @ coefs[0] + levels)
+    count = y.shape[1] - 1
+    return ((y[:, :count] - y_shift) - (Z @ coefs.T + levels)) * y[:, count:]

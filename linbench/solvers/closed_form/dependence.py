@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from linbench.arrays import Host
+from linbench.arrays import Array, Host
+from linbench.solvers.columns import shifted, weighted_rows
 
 
 @dataclass
@@ -32,6 +34,15 @@ class Dependence:
             shared[..., order] += (orthogonal @ np.linalg.solve(triangle.T, missing)).T
         result: Host = shared * units
         return result
+
+
+def combination_sums(
+    X: Array, y: Array, shift: Array | None, y_shift: Array, mixtures: Array, means: Array
+) -> Any:
+    """U'Z and the sums of U and of its squares, for the columns U = Z @ mixtures.T - means."""
+    Z, _, roots = weighted_rows(shifted(X, shift), y, y_shift)
+    mixed = mixtures @ Z.T - means * roots
+    return mixed @ Z, mixed @ roots, (mixed * mixed).sum(1)
 
 
 def find_dependence(root: Host, row_space: Host, threshold: float, norms: Host) -> Dependence:

@@ -16,91 +16,102 @@ from linbench.solvers.backend import LONGEST_SUM, Backend
 from linbench.solvers.closed_form.factor import Factor, nonzero
 from linbench.solvers.columns import SAMPLE_ROWS, Columns, MeasuredData
 
-TERMS_PER_BIASED_ROUNDING = 20
+TERMS_PER_BIASED_ROUNDING = 10
 ROUNDINGS_OF_MANY_TILES = 2
 RESIDUAL_SHARE = 0.02  # of the residuals' rounding, what is left after it has averaged out
 
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """What an error of one rounding in each sum does, on columns scaled to unit length."""
+    """What the errors of the pass's sums do, on columns scaled to unit length."""
 
     coefficients: float
     intercept: float
-    growth: float  # the Gram matrix's condition number, roughly
 
 
 @dataclass(frozen=True)
 class Estimate:
     """Relative errors."""
 
-    coefficients: float
-    intercept: float
-    after_correction: float  # the larger of the two, once steps in working precision gain no more
+    coefficients: float = 0.0
+    intercept: float = 0.0
+    cancelling: float = 0.0  # the intercept's share that no accuracy in the sums would remove
+    sums: float = 0.0  # the size of the sums that round
 
     @property
     def worst(self) -> float:
         return max(self.coefficients, self.intercept)
 
 
-def roundings_in_a_sum(ops: Backend, table: MeasuredData, style: str, is_large: bool) -> float:
-    """Terms added one after another err by the root of their count, which only float32 feels.
+def roundings_in_a_sum(ops: Backend, table: MeasuredData, style: str, is_large: bool) -> Host:
+    """For each column. Terms added one after another err by the root of their count.
 
-    Equal terms all round the same way, so their error grows with the count itself.
+    Only float32 feels that. But equal terms all round the same way, so their error grows with
+    the count itself.
     """
-    terms, repetition, roundings = table.columns.rows, math.sqrt(table.repetition()), 1.0
+    terms, repetition, roundings = table.columns.rows, np.sqrt(table.repetition()), 1.0
     if style == "tuned":
-        terms = min(terms, ops.longest_sum(table.X.shape[1]))
+        longest = ops.longest_sum if is_large else ops.tile_rows
+        terms = min(terms, longest(table.X.shape[1]))
     if is_large:  # which may well have repeats that the sample is too small to show
-        repetition, roundings = max(repetition, 1 / SAMPLE_ROWS), ROUNDINGS_OF_MANY_TILES
-    roundings += terms * repetition / TERMS_PER_BIASED_ROUNDING
+        repetition, roundings = np.maximum(repetition, 1 / SAMPLE_ROWS), ROUNDINGS_OF_MANY_TILES
     if style == "loop" or ops.dtype == "float32" and terms > LONGEST_SUM:
         roundings += math.sqrt(terms) / 4
-    return roundings
+    return np.asarray(roundings + terms / TERMS_PER_BIASED_ROUNDING * repetition)
 
 
-def rough_sensitivity(columns: Columns, factor: Factor) -> Sensitivity:
+def rough_sensitivity(columns: Columns, factor: Factor, roundings: Host) -> Sensitivity:
     """For a small table, where an unneeded refinement costs less than a close estimate."""
     means, squares = columns.means[columns.features], columns.shifted_squares[columns.features]
     offset = math.sqrt((means * means) @ ((squares > 0) / nonzero(squares)) / len(means))
-    return Sensitivity(factor.growth, factor.growth * offset, factor.growth)
+    worst = factor.growth * float(roundings.max())
+    return Sensitivity(worst, worst * offset)
 
 
-def close_sensitivity(columns: Columns, factor: Factor) -> Sensitivity:
+class Magnification:
     """Each sum errs in proportion to its size, and every weak direction magnifies those errors."""
-    squares, inverse = columns.shifted_squares[columns.features], factor.inverse
-    weights = 1 / nonzero(squares)
-    scaled = columns.products * weights
-    typical_sum = math.sqrt(np.einsum("ij,ji->", scaled, scaled)) / len(squares)
-    weak_directions = math.sqrt(factor.growth * (np.einsum("ij,ij->i", inverse, inverse) @ squares))
-    towards_means = inverse @ (columns.means[columns.features] @ inverse)
-    intercept = math.sqrt(towards_means**2 @ squares)
-    return Sensitivity(typical_sum * weak_directions, typical_sum * intercept, factor.growth)
+
+    def __init__(self, columns: Columns, factor: Factor) -> None:
+        squares, inverse = columns.shifted_squares[columns.features], factor.inverse
+        weights, products = 1 / nonzero(squares), columns.products
+        mean_square = (
+            np.einsum("ij,ij,j->i", products, products, weights) @ weights / len(weights) ** 2
+        )
+        self.growth, self.typical_sum = factor.growth, math.sqrt(mean_square)
+        self.inflation = np.einsum("ij,ij->i", inverse, inverse) * squares
+        self.on_intercept = inverse @ (columns.means[columns.features] @ inverse) * np.sqrt(squares)
+
+    def of(self, roundings: Host) -> Sensitivity:
+        errors = roundings[: len(self.inflation)]
+        from_all = self.typical_sum * math.sqrt(self.growth * (self.inflation @ errors**2))
+        from_one = max((self.inflation * errors).max(), roundings.max())
+        intercept = self.typical_sum * math.sqrt(self.on_intercept**2 @ errors**2)
+        return Sensitivity(max(from_all, from_one), intercept)
 
 
 def estimate_error(
-    columns: Columns,
-    parameters: Host,
-    projection: Host,
-    sensitivity: Sensitivity,
-    roundings: float,
-    least_intercept: float,
+    columns: Columns, parameters: Host, sensitivity: Sensitivity, least_intercept: float
 ) -> Estimate:
     """For one target. The intercept counts as at least this share of the target's spread."""
     coef, squares = parameters[:-1], columns.shifted_squares
-    size = math.sqrt((coef * coef) @ squares[:-1])
+    size, spread = math.sqrt((coef * coef) @ squares[:-1]), math.sqrt(squares[-1] / columns.mass)
     if size == 0:
-        return Estimate(0.0, 0.0, 0.0)
-    length, spread = math.sqrt(squares[-1]), math.sqrt(squares[-1] / columns.mass)
-    scale = max(abs(parameters[-1]), least_intercept * spread) or math.inf
+        return Estimate()
     # A target that was not shifted to its mean makes large sums, however little is explained.
-    sums = roundings * math.hypot(size, spread, columns.drift[-1] * math.sqrt(columns.mass) / 2)
+    sums = math.hypot(size, spread, columns.drift[-1] * math.sqrt(columns.mass) / 2)
     # The intercept is the target's mean less the features' share of it, which may cancel.
     shares = coef * columns.means[:-1]
+    scale = max(abs(parameters[-1]), least_intercept * spread) or math.inf
     cancelling = (math.sqrt(shares @ shares) + abs(columns.means[-1])) / scale
-    coefficients, intercept = sensitivity.coefficients / size, sensitivity.intercept / scale
+    intercept = sums * sensitivity.intercept / scale + cancelling
+    return Estimate(sums * sensitivity.coefficients / size, intercept, cancelling, sums)
 
+
+def error_after_correcting(
+    columns: Columns, projection: Host, factor: Factor, once: Estimate
+) -> float:
+    """Where steps in working precision stop gaining. `once` is for one rounding in each sum."""
     residual = math.sqrt(max(columns.centred_squares[-1] - projection @ projection, 0))
-    left = (size + length) / math.sqrt(sensitivity.growth) + RESIDUAL_SHARE * residual
-    after = left * max(coefficients, intercept) + cancelling
-    return Estimate(sums * coefficients, sums * intercept + cancelling, after)
+    of_rows = (once.sums + math.sqrt(columns.shifted_squares[-1])) / math.sqrt(factor.growth)
+    share = (of_rows + RESIDUAL_SHARE * residual) / once.sums
+    return share * once.worst + once.cancelling

@@ -8,11 +8,13 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.solvers.backend import Backend
-from linbench.solvers.closed_form.dependence import Dependence, find_dependence
+from linbench.solvers.closed_form.dependence import Dependence, combination_sums, find_dependence
 from linbench.solvers.closed_form.gram import rotated_sums
 from linbench.solvers.columns import Columns, MeasuredData, summarize
 
 RANK_EPSILONS = 10
+# Up to this many values, a further pass costs so little that the last digit is worth having.
+CHEAP_VALUES = 1 << 16
 MAX_PASSES = 4  # each resolves singular values about sqrt(eps) times smaller than the last
 
 
@@ -82,7 +84,8 @@ def stable_factor(
     """A factor as accurate as Householder QR's, with the rank and any dependent columns."""
     eps = ops.eps
     columns, most_rank = table.columns, table.columns.rows - intercept
-    root, target, error = gram_root(ops, table.X, table.y, columns, intercept)
+    found = _root_if_dependent(ops, table, intercept)
+    root, target, error = found or gram_root(ops, table.X, table.y, columns, intercept)
     if penalty is not None:  # which acts as a further row for each feature
         orthogonal, root = np.linalg.qr(np.vstack([root, np.diag(penalty**0.5)]))
         target = orthogonal[: len(root)].T @ target
@@ -106,6 +109,48 @@ def stable_factor(
     return Factor(inverse, orthogonal.T @ target, growth, error + eps * growth**0.5, dependence)
 
 
+def _root_if_dependent(
+    ops: Backend, table: MeasuredData, intercept: bool
+) -> tuple[Host, Host, float] | None:
+    """As `gram_root`, by one cheap pass, where all that is weak is exact dependence.
+
+    That is the usual case, as with a dummy for every level. The Gram matrix cannot tell it from
+    near dependence, but the lengths of those few mixtures of the columns can.
+    """
+    columns, eps = table.columns, ops.eps
+    lengths = np.sqrt(columns.shifted_squares[columns.features])
+    if table.X.shape[0] * len(lengths) <= CHEAP_VALUES:
+        return None
+    used = np.flatnonzero(lengths)
+    gram = _centred_gram(columns, 1 / nonzero(lengths))[np.ix_(used, used)]
+    eigenvalues, vectors = np.linalg.eigh(gram)
+    is_weak = eigenvalues <= eps**0.5
+    if not 0 < is_weak.sum() < len(used) or eigenvalues[is_weak].max() > eps**0.75:
+        return None
+    weak, strong, roots = vectors.T[is_weak], vectors.T[~is_weak], eigenvalues[~is_weak] ** 0.5
+    mixtures = np.zeros((len(weak), len(lengths)), ops.dtype)
+    mixtures[:, used] = weak / lengths[used]
+    drift = columns.drift[columns.features]
+    constants = *table.shifts(ops), ops.array(mixtures), ops.floats(mixtures @ drift[:, None])
+    products, sums, squares = ops.sum_tiles(combination_sums, table.X, table.y, *constants)
+    if intercept:
+        products -= sums[:, None] * drift
+        squares -= sums * sums / columns.mass
+
+    # Most of such a mixture's length is the other directions, let in by the Gram matrix's error.
+    leaks = products[:, used] / lengths[used] @ strong.T / roots
+    norms = np.sqrt(columns.squares[columns.features])
+    threshold = rank_threshold(1, eps) * np.linalg.norm(mixtures * norms, -2)
+    if not np.abs(squares - (leaks * leaks).sum(axis=1)).sum() < (threshold / 2) ** 2:
+        return None
+    exact = mixtures[:, used] * lengths[used] - leaks / roots @ strong
+    root, target = np.zeros((len(lengths), len(lengths))), np.zeros(columns.cross.T.shape)
+    lines = strong * roots[:, None]
+    root[: len(roots), used] = (lines - lines @ exact.T @ exact) * lengths[used]
+    target[: len(roots)] = strong @ (columns.cross[:, used] / lengths[used]).T / roots[:, None]
+    return root, target, eps / roots[0] ** 2
+
+
 def gram_root(
     ops: Backend, X: Array, y: Array, columns: Columns, intercept: bool
 ) -> tuple[Host, Host, float]:
@@ -119,7 +164,7 @@ def gram_root(
     lengths = np.sqrt(columns.shifted_squares[columns.features])
     shift = columns.means.astype(ops.dtype) if intercept else None
     back = np.diag(lengths)  # from the columns of the latest pass to the user's
-    scales = 1 / nonzero(lengths)
+    scales, norms = 1 / nonzero(lengths), nonzero(np.sqrt(columns.squares[columns.features]))
     for passes in range(1, MAX_PASSES + 1):
         gram = _centred_gram(columns, scales)
         empty = np.flatnonzero(columns.shifted_squares[columns.features] == 0)
@@ -127,7 +172,9 @@ def gram_root(
         eigenvalues, vectors = np.linalg.eigh(gram)
         roots = np.sqrt(np.maximum(eigenvalues, eps * eigenvalues[-1]))
         root = (vectors * roots).T @ back
-        if eigenvalues[0] > eps**0.5 or passes == MAX_PASSES:
+        # An exactly dependent column is never resolved, but soon too short to count.
+        unresolved = vectors.T[eigenvalues <= eps**0.5] @ back / norms
+        if np.linalg.norm(unresolved) * eps**0.25 < eps / 8 or passes == MAX_PASSES:
             break
         rotation = np.linalg.svd(root / nonzero(lengths))[2]
         # A constant column must stay exactly out of the factor, rounding in the SVD or not.

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from linbench.arrays import Host
 from linbench.solvers.closed_form.correct import corrected
 from linbench.solvers.closed_form.estimate import (
-    close_sensitivity,
+    Magnification,
+    error_after_correcting,
     estimate_error,
     rough_sensitivity,
     roundings_in_a_sum,
 )
-from linbench.solvers.closed_form.factor import Equations, Factor
+from linbench.solvers.closed_form.factor import CHEAP_VALUES, Equations, Factor
 from linbench.solvers.closed_form.refine import Refinement, refine
 from linbench.solvers.columns import Columns
 
-# Up to this many values, refining costs so little that the last digit is worth having.
-CHEAP_VALUES = 1 << 16
 # Estimated errors, in roundings, above which a solution is improved.
 COEFFICIENT_LOSS, INTERCEPT_LOSS = 32, 256
-LARGE_TABLE_LOSS = {8: 450, 4: 80}  # by item size: 13 digits, and 5
+# On a large table: by item size, 13 digits and 5; and less where there are few parameters.
+LARGE_TABLE_LOSS, LOSS_A_PARAMETER = {8: 450, 4: 80}, 80
 SLOWEST_CORRECTION = 0.01  # the share of the error that a step may leave
 LARGE_OFFSET = 100  # a column's mean, in standard deviations
 
@@ -45,11 +47,11 @@ def improve(equations: Equations, solutions: Host, style: str) -> list[str]:
 
 def _for_the_last_digit(equations: Equations, solutions: Host, style: str) -> list[Refinement]:
     factor, eps, refinements = equations.factor, equations.ops.eps, []
-    sensitivity = rough_sensitivity(equations.columns, factor)
     roundings = roundings_in_a_sum(equations.ops, equations.table, style, is_large=False)
+    sensitivity = rough_sensitivity(equations.columns, factor, roundings)
     for index, projection in enumerate(factor.target.T):
         columns, parameters = equations.columns.of_target(index), solutions[index]
-        error = estimate_error(columns, parameters, projection, sensitivity, roundings, 1e-3)
+        error = estimate_error(columns, parameters, sensitivity, 1e-3)
         polish = _last_digit_shows(columns, projection, factor, eps)
         is_off = error.coefficients > COEFFICIENT_LOSS or error.intercept > INTERCEPT_LOSS
         if (polish or is_off) and projection.any():
@@ -65,20 +67,29 @@ def _for_a_large_table(
 ) -> tuple[list[Refinement], int]:
     """The targets that are off, and how many corrections would do instead; 0 if none would."""
     ops, factor = equations.ops, equations.factor
-    allowed = LARGE_TABLE_LOSS[ops.dtype.itemsize]
-    with ops.host_factoring(solutions.shape[1]):
-        sensitivity = close_sensitivity(equations.columns, factor)
+    allowed = LOSS_A_PARAMETER * math.sqrt(solutions.shape[1])
+    allowed = min(allowed, LARGE_TABLE_LOSS[ops.dtype.itemsize])
     roundings = roundings_in_a_sum(ops, equations.table, style, is_large=True)
-    refinements, worst, floor = [], 0.0, 0.0
-    for index, projection in enumerate(factor.target.T):
-        columns, parameters = equations.columns.of_target(index), solutions[index]
-        error = estimate_error(columns, parameters, projection, sensitivity, roundings, 1.0)
-        if error.worst > allowed:
-            refinements.append(Refinement(index, columns, factor, parameters, error.worst, ops.eps))
-            worst, floor = max(worst, error.worst), max(floor, error.after_correction)
-    contraction = ops.eps * roundings * sensitivity.coefficients
-    if not refinements or floor > allowed or contraction > SLOWEST_CORRECTION:
+    with ops.host_factoring(solutions.shape[1]):
+        magnification = Magnification(equations.columns, factor)
+    sensitivity, refinements = magnification.of(roundings), []
+    for index, parameters in enumerate(solutions):
+        columns = equations.columns.of_target(index)
+        if (worst := estimate_error(columns, parameters, sensitivity, 1.0).worst) > allowed:
+            refinements.append(Refinement(index, columns, factor, parameters, worst, ops.eps))
+    contraction = ops.eps * sensitivity.coefficients
+    if not refinements or contraction > SLOWEST_CORRECTION:
         return refinements, 0
+
+    sensitivity = magnification.of(np.ones(len(roundings)))
+    for each in refinements:
+        once = estimate_error(each.columns, each.high, sensitivity, 1.0)
+        if (
+            error_after_correcting(each.columns, factor.target[:, each.target], factor, once)
+            > allowed
+        ):
+            return refinements, 0
+    worst = max(each.loss for each in refinements)
     return refinements, math.ceil(math.log(allowed / worst) / math.log(contraction))
 
 
