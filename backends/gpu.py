@@ -71,12 +71,11 @@ def _gram_sums(xp: Any, X: Array, y: Array, shift: Array | None, y_shift: Array)
     def summed_product(left: Array, right: Array) -> Array:
         return (left.mT @ right).sum(0, dtype=xp.float64)
 
-    Z = shifted(X, shift)
-    if y.ndim == 2:
-        targets, roots = (y - y_shift)[..., None], xp.ones_like(y)[..., None]
-    else:
-        roots = y[..., -1:] ** 0.5
-        Z, targets = Z * roots, (y[..., :-1] - y_shift) * roots
+    Z, y, count = shifted(X, shift), y.reshape(*X.shape[:2], -1), len(y_shift)
+    targets, roots = y[..., :count] - y_shift, xp.ones_like(y[..., :1])
+    if y.shape[2] > count:
+        roots = y[..., count:] ** 0.5
+        Z, targets = Z * roots, targets * roots
     sides = summed_product(xp.concatenate([targets, roots], axis=2), Z)
     squares, totals = ((targets * each).sum((0, 1), dtype=xp.float64) for each in (targets, roots))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -127,7 +128,8 @@ def _dtype_name(dtype: Any) -> str:
 
 @cache
 def _runs_here(backend: str) -> bool:
-    if not registration(backend).isolated:
+    entry = registration(backend)
+    if not entry.isolated or entry.packages[0] in sys.modules:
         return True
     from linbench.workers.environments import imports_here
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -83,7 +83,10 @@ def step(setup: Setup, state: Any, data: Any, rows: Array, rate: Array) -> Any:
     return as_layers(arrays, setup.biased), moments and new_moments, count
 
 
-jitted_step = jax.jit(step, static_argnums=0)
+@lru_cache(32)
+def jitted(function: Callable[..., Any], setup: Setup) -> Any:
+    """Closed over the setup, as a hand-written step is. A static argument is hashed each call."""
+    return jax.jit(partial(function, setup))
 
 
 def epoch(setup: Setup, state: Any, data: Any, batches: Array, rate: Array) -> Any:
@@ -121,9 +124,9 @@ class JittedStepRunner(JaxRunner):
             self.state = self.layers, [(zero, zero) for zero in zeros], self.ops.array(np.array(0))
 
     def run(self, batches: Host, rate: float) -> None:
-        on_device = self.ops.floats(rate)
+        on_device, jitted_step = self.ops.floats(rate), jitted(step, self.setup)
         for rows in batches:
-            self.state = jitted_step(self.setup, self.state, self.data, rows, on_device)
+            self.state = jitted_step(self.state, self.data, rows, on_device)
         self.layers = self.state[0]
 
 
@@ -164,7 +167,6 @@ def _optax_optimizer(recipe: Recipe, rate: Any) -> Any:
     return optimizer
 
 
-@partial(jax.jit, static_argnums=0)
 def optax_step(setup: Setup, layers: Layers, state: Any, data: Any, rows: Array, rate: Any) -> Any:
     gradient = as_layers(batch_gradients(setup, layers, data, rows), setup.biased)
     updates, state = _optax_optimizer(setup.recipe, rate).update(gradient, state, layers)
@@ -186,7 +188,6 @@ class OptaxRunner(JaxRunner):
         return getattr(_optax(), OPTAX_LOSSES[self.loss.name])
 
     def run(self, batches: Host, rate: float) -> None:
+        jitted_step = jitted(optax_step, self.setup)
         for rows in batches:
-            self.layers, self.state = optax_step(
-                self.setup, self.layers, self.state, self.data, rows, rate
-            )
+            self.layers, self.state = jitted_step(self.layers, self.state, self.data, rows, rate)

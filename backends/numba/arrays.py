@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
 from linbench.arrays import Array, Host
 from linbench.models.objective import Objective
-from linbench.solvers.backend import Kernel, add_up
+from linbench.solvers.backend import Kernel
 from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.dependence import combination_sums
-from linbench.solvers.closed_form.gram import gram_sums, rotated_sums
+from linbench.solvers.closed_form.factor import CHEAP_VALUES
+from linbench.solvers.closed_form.gram import RoughSums, gram_sums, rotated_sums
 from linbench.solvers.columns import sample_rows
 from linbench.solvers.methods import SGD
-from linbench.solvers.sgd.passes import ObjectiveSums
+from linbench.solvers.sgd.passes import ObjectiveSums, turned
 from linbench.solvers.sgd.runners import Runner, Training
 
 from ..numpy.arrays import NumPyBackend
-from . import kernels, streaming
+from . import kernels, small, streaming
+from .losses import LOSSES
+from .network import NetworkRunner, network_sums
 from .shuffle import matches_numpy, permutations
-from .training import LOSSES, CompiledRunner, objective_sums
+from .training import LinearRunner, objective_sums
+
+SHARED = sample_rows, residual_sums, combination_sums, turned  # views, and calls to BLAS
 
 
 class NumbaBackend(NumPyBackend):
@@ -30,11 +38,20 @@ class NumbaBackend(NumPyBackend):
 
     def compile(self, kernel: Kernel) -> Kernel:
         if isinstance(kernel, ObjectiveSums):
-            return partial(objective_sums, kernel)
-        if kernel in (sample_rows, residual_sums, combination_sums):  # views, and calls to BLAS
+            return partial(objective_sums if kernel.objective.is_linear else network_sums, kernel)
+        if kernel in SHARED or isinstance(kernel, RoughSums):
             return super().compile(kernel)
         compiled: Kernel = getattr(kernels, kernel.__name__)
         return compiled
+
+    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, float] | None:
+        rows, features = X.shape
+        is_small = features < min(rows, small.MOST_FEATURES + 1) and rows * features <= CHEAP_VALUES
+        if not is_small or X.itemsize != 8:
+            return None
+        coef = np.empty((1, features))
+        bias = small.solve(kernels.uniform(X), kernels.uniform(y), intercept, coef)
+        return None if math.isnan(bias) else (coef, bias)
 
     def longest_sum(self, columns: int) -> int:
         is_streamed = columns <= streaming.MOST_FEATURES
@@ -51,12 +68,13 @@ class NumbaBackend(NumPyBackend):
             streamed = streaming.combination_sums
         else:
             return super().sum_tiles(kernel, X, y, *constants, widen=widen)
-        shares = self.share(lambda a, b: streamed(X[a:b], y[a:b], *constants), len(X), X.nbytes)
-        return shares[0] if len(shares) == 1 else add_up(shares)
+        # One call takes any number of rows, unless they must first be converted.
+        size = len(X) if isinstance(X, np.ndarray) else self.tile_rows(X.shape[1])
+        return self._sum(lambda rows: streamed(X[rows], y[rows], *constants), X, size)
 
     def why_unsupported(self, objective: Objective) -> str | None:
-        if not objective.is_linear or objective.loss.name not in LOSSES:
-            return f"numba fits only linear models, with a loss of {', '.join(LOSSES)}"
+        if objective.loss.name not in LOSSES:
+            return f"numba has only the losses {', '.join(LOSSES)}"
         return None
 
     def orders(self, method: SGD, rows: int) -> Iterator[Host]:
@@ -65,4 +83,5 @@ class NumbaBackend(NumPyBackend):
         return permutations(method.seed, rows, method.epoch_count(rows))
 
     def runner(self, style: str, training: Training) -> Runner:
-        return CompiledRunner(training)
+        is_linear = training.data.objective.is_linear
+        return LinearRunner(training) if is_linear else NetworkRunner(training)

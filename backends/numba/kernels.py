@@ -56,7 +56,7 @@ def _sums(X: Host, y: Host, shift: Host | None, y_shift: Host, Z: Host) -> Any:
 def _weighted_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
     """The shifted rows times the roots of their weights, then their sums."""
     shift = np.zeros(X.shape[1], X.dtype) if shift is None else shift
-    Z, sides = np.empty(X.shape, X.dtype), np.empty(y.shape, X.dtype)
+    Z, sides = np.empty(X.shape, X.dtype), np.empty((len(y), len(y_shift) + 1), X.dtype)
     _weigh(X, y, shift, y_shift, Z, sides)
     with_features, with_sides = sides.T @ Z, sides.T @ sides
     return Z, with_features[:-1], with_features[-1], with_sides.diagonal()[:-1], with_sides[-1, :-1]
@@ -65,7 +65,8 @@ def _weighted_sums(X: Host, y: Host, shift: Host | None, y_shift: Host) -> Any:
 @exact
 def _weigh(X: Host, y: Host, shift: Host, y_shift: Host, Z: Host, sides: Host) -> None:
     for i in range(len(X)):
-        root = sides[i, -1] = np.sqrt(y[i, -1])
+        sides[i, -1] = np.sqrt(y[i, -1]) if y.shape[1] > len(y_shift) else 1
+        root = sides[i, -1]
         for j in range(X.shape[1]):
             Z[i, j] = (X[i, j] - shift[j]) * root
         for k in range(len(y_shift)):

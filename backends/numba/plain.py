@@ -1,4 +1,4 @@
-"""Shortcuts for plain linear regression. `weights` is the coefficients, then the intercept."""
+"""Shortcuts for one output and unweighted rows. `weights` is the coefficients and intercept."""
 
 from __future__ import annotations
 
@@ -14,8 +14,16 @@ from .prefetch import next_row
 
 
 @njit(inline="always")
+def _slope(output: Any, target: Any, logistic: bool) -> Any:
+    if logistic:  # an infinite exponential still gives the right zero
+        one = type(output)(1)
+        output = one / (one + np.exp(-output))
+    return output - target
+
+
+@njit(inline="always")
 def sum_gradient(
-    X: Host, y: Host, order: Host, start: int, size: int, weights: Host, sums: Host
+    X: Host, y: Host, order: Host, start: int, size: int, logistic: bool, weights: Host, sums: Host
 ) -> None:
     features = X.shape[1]
     for j in range(features):
@@ -24,20 +32,23 @@ def sum_gradient(
     for at in range(start, fours, 4):  # four streams draw more from memory than one does
         a, b = next_row(X, y, order, at), next_row(X, y, order, at + 1)
         c, d = next_row(X, y, order, at + 2), next_row(X, y, order, at + 3)
-        ra, rb, rc, rd = bias - y[a], bias - y[b], bias - y[c], bias - y[d]
+        ra, rb, rc, rd = bias, bias, bias, bias
         for j in range(features):
             ra += X[a, j] * weights[j]
             rb += X[b, j] * weights[j]
             rc += X[c, j] * weights[j]
             rd += X[d, j] * weights[j]
+        ra, rb = _slope(ra, y[a], logistic), _slope(rb, y[b], logistic)
+        rc, rd = _slope(rc, y[c], logistic), _slope(rd, y[d], logistic)
         for j in range(features):
             sums[j] += ra * X[a, j] + rb * X[b, j] + rc * X[c, j] + rd * X[d, j]
         total += ra + rb + rc + rd
     for at in range(fours, start + size):
         i = next_row(X, y, order, at)
-        residual = bias - y[i]
+        output = bias
         for j in range(features):
-            residual += X[i, j] * weights[j]
+            output += X[i, j] * weights[j]
+        residual = _slope(output, y[i], logistic)
         for j in range(features):
             sums[j] += residual * X[i, j]
         total += residual
@@ -45,14 +56,17 @@ def sum_gradient(
 
 
 @vectorizing
-def row_steps(X: Host, y: Host, order: Host, intercept: bool, weights: Host, rate: Any) -> None:
+def row_steps(
+    X: Host, y: Host, order: Host, logistic: bool, intercept: bool, weights: Host, rate: Any
+) -> None:
     """Each step waits for the last, so a batch of one row skips the sums in between."""
     features, bias = X.shape[1], weights[-1]
     for at in range(len(order)):
         i = next_row(X, y, order, at)
-        residual = bias - y[i]
+        output = bias
         for j in range(features):
-            residual += X[i, j] * weights[j]
+            output += X[i, j] * weights[j]
+        residual = _slope(output, y[i], logistic)
         step = rate * residual
         for j in range(features):
             weights[j] -= step * X[i, j]
@@ -63,10 +77,17 @@ def row_steps(X: Host, y: Host, order: Host, intercept: bool, weights: Host, rat
 
 @vectorizing
 def plain_steps(
-    X: Host, y: Host, order: Host, size: int, intercept: bool, weights: Host, scale: Any
+    X: Host,
+    y: Host,
+    order: Host,
+    size: int,
+    logistic: bool,
+    intercept: bool,
+    weights: Host,
+    scale: Any,
 ) -> None:
     sums = np.empty_like(weights)
     for start in range(0, len(order), size):
-        sum_gradient(X, y, order, start, size, weights, sums)
+        sum_gradient(X, y, order, start, size, logistic, weights, sums)
         for j in range(X.shape[1] + intercept):
             weights[j] -= scale * sums[j]

@@ -26,7 +26,7 @@ from .vectors import (
     add_two_vectors,
 )
 
-MOST_FEATURES = 200  # past which BLAS is faster
+MOST_FEATURES = 320  # past which BLAS is faster
 COPIED_BELOW_BYTES = 1 << 22
 BLOCK_ROWS = 64
 BLOCKS_A_SUBTOTAL = 32  # one long running sum would drift
@@ -72,7 +72,7 @@ def _operands(X: Host, y: Host, shift: Host | None) -> tuple[Host, Host, Host]:
 def _products(X: Host, y: Host, shift: Host, y_shift: Host, rotation: Host) -> Host:
     """A'A, for A = [(X - shift) @ rotation, targets - y_shift, 1] times the roots of any weights.
 
-    `y` is one target, or several and then the weights. An empty `rotation` stands for none.
+    `y` is the targets, then any weights. An empty `rotation` stands for none.
     """
     features, lanes = X.shape[1], VECTOR_BYTES // X.itemsize
     used = features + len(y_shift) + 1
@@ -132,12 +132,11 @@ def _fill(
             block[i, features + k] = y[first + i, k] - y_shift[k]
     for i in range(rows):
         block[i, features + targets] = 1
-    if y.shape[1] > 1:
+    if y.shape[1] > len(y_shift):
         for i in range(rows):
-            if y[first + i, targets] != 1:
-                root = np.sqrt(y[first + i, targets])
-                for j in range(block.shape[1]):
-                    block[i, j] *= root
+            root = np.sqrt(y[first + i, targets])
+            for j in range(block.shape[1]):
+                block[i, j] *= root
 
 
 @exact

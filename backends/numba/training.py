@@ -5,6 +5,7 @@ Parameters are a matrix with a row for each output: its coefficients, then its i
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -15,41 +16,67 @@ from linbench.arrays import Host
 from linbench.solvers.sgd.passes import ObjectiveSums
 from linbench.solvers.sgd.rules import Recipe, update
 from linbench.solvers.sgd.runners import Runner, Training
+from linbench.solvers.sgd.tuned import in_tiles
 
 from .compiling import exact, vectorizing
 from .kernels import uniform
+from .losses import LOGISTIC, LOSSES, to_slopes
 from .plain import plain_steps, row_steps, sum_gradient
 from .prefetch import next_row
 
 register_jitable(update)
-SQUARED, LOGISTIC, SOFTMAX = range(3)
-LOSSES = {"squared": SQUARED, "logistic": LOGISTIC, "softmax": SOFTMAX}
 
 
 class CompiledRunner(Runner):
+    """Hands its rows to compiled steps."""
+
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        self.X, self.y = uniform(self.X), uniform(self.y)
-        self.weights = uniform(
-            self.y[:0, 0] if self.row_weights is None else self.row_weights[:, 0]
-        )
+        self.y, self.steps = uniform(self.y), 0
+        weights = self.y[:0] if self.row_weights is None else self.row_weights
+        self.weights = uniform(weights[:, 0])
+
+    def run(self, batches: Host, rate: float) -> None:
+        size = batches.shape[1]
+        if isinstance(self.X, np.ndarray):
+            self.take_steps(uniform(self.X), self.y, self.weights, batches.ravel(), size, rate)
+            self.steps += len(batches)
+            return
+        for tile in in_tiles(self.ops, batches, size * self.X.shape[1]):  # converted as it is read
+            rows = tile.ravel()
+            weights = self.weights[rows] if len(self.weights) else self.weights
+            X, y = uniform(self.X[rows]), uniform(self.y[rows])
+            self.take_steps(X, y, uniform(weights), np.arange(len(rows)), size, rate)
+            self.steps += len(tile)
+
+    @abstractmethod
+    def take_steps(
+        self, X: Host, y: Host, weights: Host, order: Host, size: int, rate: float
+    ) -> None:
+        """A step for each `size` rows of `order`. `weights` is empty for none."""
+
+
+class LinearRunner(CompiledRunner):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
         self.penalty = self.penalties[0] if self.penalties else np.zeros(0, self.ops.dtype)
         matrix = _as_matrix(*self.layers[0])
         self.state = np.stack([matrix, matrix * 0, matrix * 0])  # with the two moments
-        self.steps = 0
 
-    def run(self, batches: Host, rate: float) -> None:
-        data, number = self.training.data, self.ops.dtype.type
-        order, size, plain = batches.ravel(), batches.shape[1], self.state[0, 0]
-        if self.training.is_plain and size == 1:
-            row_steps(self.X, self.y.ravel(), order, data.intercept, plain, number(rate))
-        elif self.training.is_plain:
-            scale = number(rate / size)
-            plain_steps(self.X, self.y.ravel(), order, size, data.intercept, plain, scale)
+    def take_steps(
+        self, X: Host, y: Host, weights: Host, order: Host, size: int, rate: float
+    ) -> None:
+        data, loss, number = self.training.data, LOSSES[self.loss.name], self.ops.dtype.type
+        is_simple = data.outputs == 1 and not len(weights) and not self.penalties
+        if self.training.steps_plainly and is_simple:
+            model = loss == LOGISTIC, data.intercept, self.state[0, 0]
+            if size == 1:
+                row_steps(X, y.ravel(), order, *model, number(rate))
+            else:
+                plain_steps(X, y.ravel(), order, size, *model, number(rate / size))
         else:
-            problem = self.X, self.y, self.weights, self.penalty, LOSSES[self.loss.name]
+            problem = X, y, weights, self.penalty, loss
             _steps(*problem, order, size, data.intercept, self.state, self.recipe, rate, self.steps)
-        self.steps += len(batches)
 
     def parameters(self) -> Host:
         matrix = self.state[0]
@@ -61,7 +88,7 @@ class CompiledRunner(Runner):
 def objective_sums(kernel: ObjectiveSums, X: Host, y: Host, weight: Host, bias: Any = None) -> Any:
     matrix = _as_matrix(weight, bias)
     sums, loss = np.zeros(matrix.shape), LOSSES[kernel.objective.loss.name]
-    total = _sum_rows(X, y, loss, matrix, sums)
+    total = _sum_rows(X, y, loss, matrix, sums, kernel.with_gradient)
     if not kernel.with_gradient:
         return (total,)
     return (total, sums[:, :-1]) if bias is None else (total, sums[:, :-1], sums[:, -1])
@@ -69,32 +96,6 @@ def objective_sums(kernel: ObjectiveSums, X: Host, y: Host, weight: Host, bias: 
 
 def _as_matrix(weight: Host, bias: Host | None) -> Host:
     return np.column_stack([weight, np.zeros(len(weight), weight.dtype) if bias is None else bias])
-
-
-@exact
-def _to_slopes(loss: int, outputs: Host, targets: Host, with_value: bool) -> float:
-    """Replace a row's outputs by the gradient at them, and give its loss if asked."""
-    value = 0.0
-    if loss == SQUARED:
-        for k in range(len(outputs)):
-            outputs[k] -= targets[k]
-            value += outputs[k] * outputs[k] / 2
-    elif loss == LOGISTIC:
-        logit, small = outputs[0], np.exp(-abs(outputs[0]))
-        outputs[0] = (1 if logit >= 0 else small) / (1 + small) - targets[0]
-        if with_value:
-            value = max(logit * (1 - 2 * targets[0]), 0) + np.log1p(small)
-    else:
-        largest, total = outputs.max(), 0.0
-        for k in range(len(outputs)):
-            value += targets[k] * (largest - outputs[k])
-            outputs[k] = np.exp(outputs[k] - largest)
-            total += outputs[k]
-        for k in range(len(outputs)):
-            outputs[k] = outputs[k] / total - targets[k]
-        if with_value:
-            value += np.log(total)
-    return value
 
 
 @njit(inline="always")
@@ -116,13 +117,14 @@ def _add_gradient(row: Host, slopes: Host, weight: Any, sums: Host) -> None:
 
 
 @vectorizing
-def _sum_rows(X: Host, y: Host, loss: int, matrix: Host, sums: Host) -> float:
+def _sum_rows(X: Host, y: Host, loss: int, matrix: Host, sums: Host, with_gradient: bool) -> float:
     """The last column of y is the rows' weights."""
     total, outputs = 0.0, np.empty(len(matrix), X.dtype)
     for i in range(len(X)):
         _predict(X[i], matrix, outputs)
-        total += y[i, -1] * _to_slopes(loss, outputs, y[i], True)
-        _add_gradient(X[i], outputs, y[i, -1], sums)
+        total += y[i, -1] * to_slopes(loss, outputs, y[i], True)
+        if with_gradient:
+            _add_gradient(X[i], outputs, y[i, -1], sums)
     return total
 
 
@@ -143,14 +145,14 @@ def _steps(
 ) -> None:
     matrix, gradient, outputs = state[0], np.empty_like(state[0]), np.empty(y.shape[1], X.dtype)
     for start in range(0, len(order), size):
-        if loss == SQUARED and len(outputs) == 1 and len(weights) == 0:
-            sum_gradient(X, y[:, 0], order, start, size, matrix[0], gradient[0])
+        if len(outputs) == 1 and len(weights) == 0:
+            sum_gradient(X, y[:, 0], order, start, size, loss == LOGISTIC, matrix[0], gradient[0])
         else:
             gradient.fill(0)
             for at in range(start, start + size):
                 i = next_row(X, y, order, at)
                 _predict(X[i], matrix, outputs)
-                _to_slopes(loss, outputs, y[i], False)
+                to_slopes(loss, outputs, y[i], False)
                 _add_gradient(
                     X[i], outputs, weights[i] if len(weights) else X.dtype.type(1), gradient
                 )
@@ -160,17 +162,17 @@ def _steps(
             for j in range(len(penalty)):
                 gradient[k, j] += penalty[j] * matrix[k, j]
             gradient[k, -1] = gradient[k, -1] / size if intercept else 0
-        factor, steps = _clipping_factor(gradient, recipe.clip), steps + 1
+        factor, steps = clipping_factor(gradient, recipe.clip), steps + 1
         for k in range(len(outputs)):
             for j in range(X.shape[1] + intercept):
                 moments = state[1, k, j], state[2, k, j]
                 matrix[k, j], (state[1, k, j], state[2, k, j]) = update(
-                    recipe, matrix[k, j], factor * gradient[k, j], moments, rate, steps
+                    recipe, matrix[k, j], factor * gradient[k, j], moments, rate, float(steps)
                 )
 
 
 @exact
-def _clipping_factor(gradient: Host, clip: float) -> float:
+def clipping_factor(gradient: Host, clip: float) -> float:
     if not clip:
         return 1.0
     unit, square = clip, 0.0

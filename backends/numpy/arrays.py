@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +21,19 @@ from linbench.solvers.threads import in_parallel
 from .. import blocks
 from ..blas import for_factoring, inverse_cholesky, one_blas_thread
 from . import kernels
+from .tiled import TiledRows, is_mapped, take_rows
 from .training import InPlaceRunner
 
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
+TILED_FROM_BYTES = 1 << 22
+MOST_COPIED_BYTES = 1 << 30  # SGD is faster on a standardized copy, if there is room for one
 
 
 class NumPyBackend(Backend):
     functions = HOST_FUNCTIONS
     tile_bytes = 1 << 19
     step_flops = 5e4
+    mixed_from_features = 450
     host_factoring = staticmethod(for_factoring)
     inverse_cholesky = staticmethod(inverse_cholesky)
 
@@ -39,6 +44,12 @@ class NumPyBackend(Backend):
     def array(self, values: Host) -> Array:
         return values
 
+    def features(self, values: Host) -> Array:
+        is_large = values.nbytes >= TILED_FROM_BYTES and len(values) > values.shape[1]
+        if is_large and values.dtype != self.dtype:
+            return TiledRows(values, lambda rows: rows.astype(self.dtype))
+        return super().features(values)
+
     def numpy(self, array: Array) -> Host:
         return np.asarray(array)
 
@@ -46,7 +57,7 @@ class NumPyBackend(Backend):
         return array.astype(dtype, copy=False)
 
     def take(self, array: Array, rows: Array) -> Array:
-        return array.take(rows, 0) if array.flags.c_contiguous else array[rows]
+        return take_rows(array, rows)
 
     def join(self, matrices: Sequence[Array]) -> Array:
         return np.concatenate(matrices, axis=1)
@@ -75,20 +86,24 @@ class NumPyBackend(Backend):
         return InPlaceRunner(training) if style == "tuned" else None
 
     def row_major(self, matrix: Array) -> Array:
-        if matrix.flags.c_contiguous:
+        if isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous:
             return matrix
-        return self._fill_rows(lambda rows: rows, matrix)
+        return self._converted(np.ascontiguousarray, matrix)
 
     def map_rows(self, kernel: Kernel, X: Array, *constants: Array) -> Array:
         compiled = self.compile(kernel)
-        return self._fill_rows(lambda rows: compiled(self.tile(rows, False), *constants), X)
+        return self._converted(lambda rows: compiled(self.tile(rows, False), *constants), X)
 
-    def _fill_rows(self, convert: Callable[[Host], Host], X: Host) -> Host:
-        result, size = np.empty(X.shape, X.dtype), max(8, self.tile_bytes // (8 * X.shape[1]))
+    def _converted(self, convert: Callable[[Host], Host], X: Array) -> Array:
+        tiled, size = TiledRows(X, convert), max(8, self.tile_bytes // (8 * X.shape[1]))
+        most_bytes = TILED_FROM_BYTES if is_mapped(X) else MOST_COPIED_BYTES
+        if tiled.nbytes > most_bytes and len(X) > X.shape[1]:
+            return tiled
+        result = np.empty(tiled.shape, tiled.dtype)
 
         def fill(start: int, stop: int) -> None:
             for rows in _tiles(start, stop, size):
-                result[rows] = convert(X[rows])
+                result[rows] = tiled[rows]
 
         self.share(fill, len(X), X.nbytes)
         return result
@@ -107,15 +122,18 @@ class NumPyBackend(Backend):
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:
-        compiled, size = self.compile(kernel), self.tile_rows(X.shape[1])
+        compiled = self.compile(kernel)
 
+        def of_tile(rows: slice) -> Any:
+            return compiled(self.tile(X[rows], widen), self.tile(y[rows], widen), *constants)
+
+        return self._sum(of_tile, X, self.tile_rows(X.shape[1]))
+
+    def _sum(self, of_tile: Callable[[slice], Any], X: Array, size: int) -> list[Host]:
         def sum_rows(start: int, stop: int) -> list[Host]:
-            return add_up(
-                compiled(self.tile(X[rows], widen), self.tile(y[rows], widen), *constants)
-                for rows in _tiles(start, stop, size)
-            )
+            return add_up(map(of_tile, _tiles(start, stop, size)))
 
-        shares = self.share(sum_rows, len(X), X.nbytes, size)
+        shares = self.share(sum_rows, len(X), X.nbytes, self.tile_rows(X.shape[1]))
         return shares[0] if len(shares) == 1 else add_up(shares)
 
     def share(

@@ -35,6 +35,7 @@ class TorchBackend(Backend):
         log_softmax=lambda rows: rows.log_softmax(1),
     )
     step_flops = 1.5e5
+    mixed_from_features: float = 450
     host_factoring = staticmethod(for_factoring)
     inverse_cholesky = staticmethod(inverse_cholesky)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -26,7 +27,7 @@ FUSED_FROM_VALUES, MOST_FUSED_FEATURES = 1 << 23, 64
 
 
 class TorchCudaBackend(TorchBackend):
-    step_flops = gpu.STEP_FLOPS
+    step_flops, mixed_from_features = gpu.STEP_FLOPS, math.inf
 
     def __init__(self, device: str, dtype: str) -> None:
         if not torch.cuda.is_available():

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import BatchSampler, DataLoader, TensorDataset
 
 from linbench.solvers.inputs import to_host
 from linbench.solvers.methods import SGD
@@ -18,6 +18,11 @@ from ..peers import with_ones
 
 def lstsq(job: Job) -> Call:
     return with_ones(lambda A, y: torch.linalg.lstsq(A, y[:, None]).solution, job)
+
+
+def gels(job: Job) -> Call:
+    """The fastest driver, which assumes full rank."""
+    return with_ones(lambda A, y: torch.linalg.lstsq(A, y[:, None], driver="gels").solution, job)
 
 
 def by_qr(job: Job) -> Call:
@@ -47,7 +52,9 @@ def data_loader(job: Job) -> Call:
         optimizer = torch.optim.SGD(model.parameters(), lr=rate)
         criterion = torch.nn.MSELoss()
         for order in method.orders(len(data)):
-            for X, y in DataLoader(data, method.batch_size, sampler=order.tolist()):
+            # Whole batches are indexed at once, and not collated from single rows.
+            batches = BatchSampler(order.tolist(), method.rows_per_batch(len(data)), False)
+            for X, y in DataLoader(data, batch_size=None, sampler=batches):
                 optimizer.zero_grad()
                 criterion(model(X), y).backward()
                 optimizer.step()

@@ -22,7 +22,9 @@ from linbench.datasets.dataset import Dataset
 from linbench.datasets.preparation import spaced_rows
 from linbench.datasets.source import Source, generated
 from linbench.harness.cases import ROUNDS, Contender, Group
-from linbench.harness.races import gpu_races, peers_of, races
+from linbench.harness.gpu_races import gpu_races
+from linbench.harness.races import races, table_race
+from linbench.harness.rivals import peers_of
 from linbench.harness.settings import METHODS, Settings
 from linbench.models.network import MLP
 from linbench.models.objective import LEAST_SQUARES, Objective
@@ -86,6 +88,8 @@ def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
     yield from (
         (replace(group, rounds=0) for group in checks) if settings.profile == "gpu" else checks
     )
+    if own_data and settings.timed and settings.profile == "full" and settings.device == "cpu":
+        yield from table_race(settings, own_data)
     if not is_standard:
         return
     if settings.device == "cpu":
@@ -130,12 +134,13 @@ def _checks(
 
 def _other_objectives(settings: Settings) -> Iterator[Group]:
     """Networks, then the other linear models, for which a default run has no time."""
-    series = [each for each in settings.series if registration(each.backend).networks]
+    is_short = settings.timed and settings.profile == "default"
+    series = [s for s in settings.series if registration(s.backend).networks or not is_short]
     small, wide = Objective(MLP((4,))), Objective.of(MLP((32,)), "softmax")
     data = plane()
     yield from ladders(data, checking_sgd(data, objective=small), small, series, settings.dtype)
     yield next(_checks(settings, spaced_rows(BUILT_IN["digits"](), 600), wide, series))
-    if settings.timed and settings.profile == "default":
+    if is_short:
         return
     weighted = replace(linnerud(), name="linnerud, weighted", weights=1.0 + np.arange(20) % 3)
     for data, objective in (

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 VERDICTS = ("agree", "disagree", "diverged", "inconclusive", "unavailable", "failed")
+USABLE_DIGITS = 6  # of the least loss
 
 
 class Role(Enum):
@@ -81,6 +82,12 @@ class Record(HasRole):
         """The backend as a table names it, with its environment and device where they differ."""
         name = f"{self.backend}@{self.env}" if self.env else self.backend
         return f"{name} cuda" if self.device == "cuda" else name
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it may stand as a rival: it agrees, or it is a closed form that fits as well."""
+        fits_as_well = self.method == "closed_form" and (self.loss_digits or 0) >= USABLE_DIGITS
+        return self.verdict == "agree" or self.is_peer and fits_as_well
 
     @property
     def is_problem(self) -> bool:

@@ -81,7 +81,8 @@ class Judge:
         if not all(np.isfinite(each).all() for each in layers):
             return Judgement("disagree", "its parameters are not finite", 0.0)
         if isinstance(method, ClosedForm) and not ours:
-            return self._judge_stable(layers)
+            excess = self._excess_by_target(layers[0])
+            return replace(self._judge_stable(layers), loss_digits=digits(abs(excess)))
         amplifies = unsure == "inconclusive" and not self.objective.is_linear
         if isinstance(method, SGD) and amplifies and len(result.path) > 1:
             return self._judge_by_epoch(method, result)
@@ -110,8 +111,9 @@ class Judge:
 
     @cached_property
     def stable_tolerance(self) -> float:
-        stable = tolerances.stable_tolerance(self.ruler, self.solutions[0])
-        return max(self.expected(ClosedForm()).tolerance, stable)
+        rulers = [Ruler(each, self.eps) for each in self.problem.targets()]
+        stable = map(tolerances.stable_tolerance, rulers, self.solutions)
+        return max(self.expected(ClosedForm()).tolerance, *stable)
 
     @cached_property
     def optimum(self) -> Matrices:
@@ -156,8 +158,7 @@ class Judge:
         if result.status == "separable" and self.problem.is_separated_by(reached):
             return Judgement("agree", note=f"{note} These classes are separable, so it has none.")
         if self.objective.is_least_squares:
-            pairs = enumerate(self.problem.targets())
-            excess = max(self._excess(each, reached[[k]], best[[k]]) for k, each in pairs)
+            excess = self._excess_by_target(reached)
         else:
             excess = self._excess(self.problem, reached, best)
         judgement = Judgement("agree", "", None, digits(abs(excess)), PROMISED_EXCESS, note)
@@ -173,6 +174,10 @@ class Judge:
 
     def _rounding_hides_the_solution(self) -> bool:
         return self.expected(ClosedForm()).tolerance > INCONCLUSIVE_ABOVE
+
+    def _excess_by_target(self, reached: Host) -> float:
+        pairs, (best,) = enumerate(self.problem.targets()), self.optimum
+        return max(self._excess(each, reached[[k]], best[[k]]) for k, each in pairs)
 
     def _excess(self, problem: Problem, reached: Host, best: Host) -> float:
         # A perfect fit has no loss to compare with but that of rounding the predictions.
@@ -194,7 +199,7 @@ class Judge:
     def _other_shortest_solutions(self) -> Iterator[tuple[str, Host]]:
         """Where columns are dependent, what counts as least norm is a matter of convention."""
         X, y, intercept = self.X, self.y, self.objective.intercept
-        if self.solutions[0].rank == X.shape[1]:
+        if self.solutions[0].rank == X.shape[1] or y.ndim > 1:
             return
         if intercept:
             with_ones = LeastSquares(np.column_stack([X, np.ones(len(y))]), y, False, self.eps)

@@ -64,8 +64,8 @@ def shape(record: Record) -> str:
 
 def generated_traits(record: Record) -> str | None:
     """'rank 4' for the data set 'generated 400x6 rank 4'; None if it was not generated."""
-    match = re.fullmatch(r"generated \d+x\d+ ?(.*)", record.dataset)
-    return match[1] if match else None
+    match = re.fullmatch(r"(?:generated|(correlated)) \d+x\d+ ?(.*)", record.dataset)
+    return match and joined(match[1], match[2])
 
 
 def short_data_name(record: Record) -> str:
@@ -130,6 +130,8 @@ class Namer:
     def data(self, record: Record) -> str:
         traits = generated_traits(record)
         name = record.dataset if traits is None else joined(shape(record), traits)
+        if name.endswith(" resampled"):
+            name += f" to {shape(record)}"
         return joined(name, LAYOUT_NAMES.get(record.layout, ""))
 
     def work(self, record: Record) -> str:

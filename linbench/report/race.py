@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
+from statistics import geometric_mean
 
 from linbench.harness.record import Record
 from linbench.report import cases
@@ -12,6 +14,7 @@ from linbench.report.units import (
     MISSING,
     count,
     format_bytes,
+    format_digits,
     format_flops,
     format_ratio,
     format_seconds,
@@ -27,8 +30,9 @@ class Race:
     ours: Record
     against: str
     target: float
-    rival: Record | None  # the fastest of the rivals that agreed
+    rival: Record | None  # the fastest of the rivals with a usable answer
     floor: float | None = None  # where the rival is the hardware's limit
+    mean_target: float | None = None  # for the geometric mean of all such races
 
     @property
     def speed_up(self) -> Estimate | None:
@@ -51,14 +55,16 @@ def races(run: Run) -> list[Race]:
     found = []
     entrants = cases.by_method(record for record in run.records if record.suite == "race")
     for group in cases.grouped(entrants, lambda r: (r.group, r.host)).values():
+        usable = [record for record in group if record.seconds and record.is_usable]
         for ours in cases.in_order(group):
             for target in ours.tags.get("targets", []):
-                rivals = [r for r in ranked(group) if f"{r.backend}/{r.style}" in target["rivals"]]
+                rivals = [r for r in usable if f"{r.backend}/{r.style}" in target["rivals"]]
                 # An environment's solver races that environment's rivals, if it has any.
                 rivals = [r for r in rivals if r.env == ours.env] or rivals
                 rival = min(rivals, key=median, default=None)
                 floor = floor_seconds(ours, run.info.limits) if target.get("limit") else None
-                found.append(Race(ours, target["against"], target["ratio"], rival, floor))
+                aims = target["against"], target["ratio"]
+                found.append(Race(ours, *aims, rival, floor, target.get("mean")))
     return found
 
 
@@ -73,7 +79,13 @@ def floor_seconds(record: Record, limits: list[Limits]) -> float | None:
     if limit is None:
         return None
     columns = record.features + 1
-    passes, flops_a_value = (record.epochs or 1, 4) if record.method == "sgd" else (1, columns)
+    if "model" in record.settings:  # a row meets each weight of the first layer twice, at least
+        passes, flops_a_value = record.epochs or 1, 4 * record.settings["model"]["hidden"][0]
+    elif record.method == "sgd":
+        passes, flops_a_value = record.epochs or 1, 4
+    else:
+        columns += record.settings.get("targets", 1) - 1
+        passes, flops_a_value = 1, columns / (2 if "mixed precision" in record.techniques else 1)
     seconds_a_value: float = max(
         ITEM_BYTES[record.dtype] / limit["bytes_per_second"],
         flops_a_value / limit["flops_per_second"],
@@ -110,7 +122,9 @@ def race_section(run: Run) -> Section:
         return section
     limits = run.info.limits
     section.paragraphs.append(
-        "How many times as fast our tuned solver is as the fastest rival with the right answer. "
+        "How many times as fast our tuned solver is as the fastest rival with a usable answer: "
+        "one that agrees with the reference, or a closed form whose loss is within a millionth "
+        "of the least. "
         "A target counts as met or missed only if the whole interval is on one side of it."
     )
     if limits:
@@ -125,9 +139,10 @@ def race_section(run: Run) -> Section:
             "The limit is the time to read the data or to do the arithmetic, whichever is longer, "
             f"at the measured memory bandwidth and matrix rate: {measured}."
         )
+    section.paragraphs += _geometric_means(found)
     namer = cases.Namer(run.records)
     columns = ["Work", "Speed-up", "Target", "Result", "Against", "Interval"]
-    columns += ["Ours", "Rival", "Limit"]
+    columns += ["Ours", "Digits", "Rival", "Its time", "Its digits", "Limit"]
     short = [race for race in found if race.outcome != "met"]
     met = [race for race in found if race.outcome == "met"]
     parts = {count(len(found), "target"): found}
@@ -140,6 +155,18 @@ def race_section(run: Run) -> Section:
     return section
 
 
+def _geometric_means(found: list[Race]) -> list[str]:
+    ratios = defaultdict(list)
+    for race in found:
+        if race.mean_target and race.speed_up:
+            ratios[race.ours.series, race.against, race.mean_target].append(race.speed_up.value)
+    return [
+        f"Over {count(len(values), 'table')}, {series} is {format_ratio(geometric_mean(values))} "
+        f"as fast as {against} in the geometric mean; the target is {format_ratio(target)}."
+        for (series, against, target), values in ratios.items()
+    ]
+
+
 def _row(race: Race, limits: list[Limits], namer: cases.Namer) -> list[str]:
     speed_up = race.speed_up
     return [
@@ -150,6 +177,9 @@ def _row(race: Race, limits: list[Limits], namer: cases.Namer) -> list[str]:
         race.against,
         ratio_range(speed_up) if speed_up else MISSING,
         format_seconds(race.ours.seconds),
-        format_seconds(race.rival.seconds) if race.rival else MISSING,
+        format_digits(race.ours.digits),
+        cases.solver_name(race.rival) if race.rival else MISSING,
+        format_seconds(race.rival.seconds if race.rival else None),
+        format_digits(race.rival.digits if race.rival else None),
         format_seconds(floor_seconds(race.ours, limits)),
     ]

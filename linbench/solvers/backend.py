@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -40,6 +41,8 @@ class Backend(ABC):
     #: Arithmetic that takes as long as issuing the calls of one SGD step. `tuned` composes
     #: steps as affine maps where that costs less than this.
     step_flops: float = 2e5
+    #: From this many features, a float64 fit forms X'X in float32 and then corrects the solution.
+    mixed_from_features: float = math.inf
 
     def __init__(self, device: str, dtype: str) -> None:
         self.device = device
@@ -83,6 +86,13 @@ class Backend(ABC):
         """The framework settings that a fit needs, undone on exit."""
         return nullcontext()
 
+    def features(self, values: Host) -> Array:
+        """A caller's matrix of floats on the device, at the working precision."""
+        if values.dtype == self.dtype:
+            return self.array(values)
+        with np.errstate(over="ignore"):
+            return self.array(values.astype(self.dtype))
+
     def beside(self, values: Any) -> AbstractContextManager[Any]:
         """Work on the card that holds these values, where there are several."""
         return nullcontext()
@@ -90,6 +100,10 @@ class Backend(ABC):
     def host_factoring(self, size: int) -> AbstractContextManager[Any]:
         """The settings under which the host factors a square matrix of this size."""
         return nullcontext()
+
+    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, float] | None:
+        """A shortcut for plain least squares of full rank: a row of coefficients; the intercept."""
+        return None
 
     def inverse_cholesky(self, gram: Host) -> Host | None:
         """The inverse of the lower factor, or None if there is none. `gram` may be overwritten."""
@@ -138,7 +152,7 @@ class Backend(ABC):
         return matrix
 
     def map_rows(self, kernel: Kernel, X: Array, *constants: Array) -> Array:
-        """`kernel(X, *constants)`, for a kernel that turns each row into one of the same length."""
+        """`kernel(X, *constants)`, for a kernel that turns each row into another."""
         return self.compile(kernel)(X, *constants)
 
     def share(self, work: Callable[[int, int], Result], count: int, nbytes: int) -> list[Result]:

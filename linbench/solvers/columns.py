@@ -59,8 +59,8 @@ class MeasuredData:
     """Data whose columns are of safe magnitude: the user's, divided by `units`."""
 
     X: Array
-    y: Array  # a vector; or else the targets, then a column of weights
-    weighted: bool  # whether those differ
+    y: Array  # a vector; or else the targets, then any weights
+    weighted: bool
     columns: Columns
     units: Host  # powers of two, so the division is exact
     sample: Host  # a few rows of X and y, each column sorted
@@ -97,7 +97,9 @@ def weighted_rows(Z: Array, y: Array, y_shift: Array) -> tuple[Array, Array, Arr
     """The features and the shifted targets, each row times the root of its weight; the roots."""
     if len(y.shape) == 1:
         return Z, y - y_shift, y * 0 + 1
-    count = y.shape[1] - 1
+    count = len(y_shift)
+    if y.shape[1] == count:
+        return Z, y - y_shift, (y[:, :1] * 0 + 1).reshape(-1)
     roots = y[:, count:] ** 0.5
     return Z * roots, (y[:, :count] - y_shift) * roots, roots.reshape(-1)
 
@@ -119,10 +121,10 @@ def measure(
 
     def table_of(X: Array, y: Array) -> MeasuredData:
         sample = _sorted_sample(ops, X, y)
-        if weighted or problem.outputs > 1:
+        if weighted:
             y = with_weights(ops, y, problem.placed_weights(ops))
         shift = _typical_row(sample, X.shape[1]) if intercept else np.zeros_like(sample[0])
-        columns = summarize(ops, X, y, mass, run, shift if intercept else None)
+        columns = summarize(ops, X, y, mass, run, shift, intercept)
         return MeasuredData(X, y, weighted, columns, units, sample, shift)
 
     table = table_of(X, y)
@@ -144,12 +146,10 @@ def measure(
 
 
 def summarize(
-    ops: Backend, X: Array, y: Array, mass: float, run: Pass, shift: Host | None
+    ops: Backend, X: Array, y: Array, mass: float, run: Pass, shift: Host, intercept: bool
 ) -> Columns:
-    """Sum the data less `shift`, then centre the sums. No shift means no intercept."""
-    centre, count = shift is not None, X.shape[1]
-    if shift is None:
-        shift = np.zeros(count + (1 if len(y.shape) == 1 else y.shape[1] - 1), ops.dtype)
+    """Sum the data less `shift`, then centre the sums if there is an intercept."""
+    count = X.shape[1]
     products, cross, sums, target_squares, target_sums = run(
         X, y, *_placed_shifts(ops, shift, count)
     )
@@ -157,7 +157,7 @@ def summarize(
     squares[:count] = products.diagonal() if products.ndim == 2 else products
     squares[count:] = target_squares
     drift = np.zeros(len(shift))
-    if centre:
+    if intercept:
         drift[:count], drift[count:] = sums, target_sums
         drift /= mass
     means = shift + drift

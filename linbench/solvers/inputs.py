@@ -32,6 +32,9 @@ def as_problem(
             may_blur = "int" in str(values.dtype) and 0 not in cast.shape
             if not (may_blur and largest(ops, cast) >= 2 / ops.eps):
                 return cast
+        is_array = type(values) in (np.ndarray, np.memmap)
+        if ops and name == "X" and is_array and values.ndim == 2 and values.dtype.kind == "f":
+            return ops.features(np.asarray(values))
         numbers = as_numbers(values, dtype, name)
         if numbers is not values and numbers.ndim in (1, 2):
             require_distinguishable(values, dtype, name)

@@ -28,7 +28,7 @@ class Registration:
     python: str | None = None  # the Python version of that environment
     remedy: str = ""
     least_version: str = ""  # of the framework
-    networks: bool = True  # whether the default run should ask it for one
+    networks: bool = True  # whether the default run has time to compile one for it
     rounds_settings: bool = False  # whether its own optimizers take the rate as a float32
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
     cuda_adapter: str = ""  # if it is not `adapter`

@@ -5,15 +5,16 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from linbench import api
 from linbench.arrays import Array, Host
-from linbench.datasets.frames import read_frame
 from linbench.models.objective import Objective
 from linbench.solvers.backend import Backend
-from linbench.solvers.fitting import fit_on, solve
+from linbench.solvers.fitting import solve
 from linbench.solvers.problem import Problem, place
 from linbench.solvers.result import Fit
 from linbench.workers.work import VectorAdd, Work
@@ -45,11 +46,11 @@ def own_solver(job: Job) -> Call:
     if isinstance(method, VectorAdd):
         return _vector_sum(job)
     if job.from_host:
-
-        def through_api() -> Fit:
-            X = read_frame(job.X, [job.y], ops.dtype.name, job.objective.intercept)[0]
-            return fit_on(ops, X, job.y, job.weights, job.objective, method, job.style)
-
+        objective = job.objective
+        terms = objective.model, objective.loss.name, objective.l2, job.weights
+        where = {"backend": job.name, "style": job.style, "device": ops.device}
+        options: Any = where | {"dtype": ops.dtype.name, "intercept": objective.intercept}
+        through_api = partial(api.fit, job.X, job.y, method, *terms, **options)
         return Call(through_api, through_api)
 
     problem, transfer_seconds = transfer(job)

@@ -25,6 +25,8 @@ from linbench.workers.limits import measure_limits
 from linbench.workers.messages import encode_error, encode_result
 from linbench.workers.work import VectorAdd, from_json
 
+PEER_PACKAGES = ("scikit-learn", "scikit-learn-intelex", "statsmodels")
+
 
 def serve() -> None:
     # Keep the pipes private: whatever a framework or a user's code prints goes to the log.
@@ -60,7 +62,7 @@ class Server:
         import_seconds = time.perf_counter() - start
         pools = _thread_pools()
         names = {"numpy", *registration(backend).packages}
-        names |= {"scikit-learn", "statsmodels"} if "scipy" in names else set()  # the peers
+        names |= set(PEER_PACKAGES) if "scipy" in names else set()
         found = {
             name: next(iter(metadata.distributions(name=name)), None) for name in sorted(names)
         }

@@ -8,6 +8,7 @@ import pytest
 
 import linbench
 from linbench.models.objective import Objective
+from linbench.reference.least_squares import LeastSquares
 from linbench.reference.problem import Problem
 from linbench.reference.replay import replay
 
@@ -58,3 +59,24 @@ def test_a_changed_rule_is_compiled_anew(require, tmp_path):
         )
     )
     assert coefficient() == pytest.approx(1.2)
+
+
+def test_the_shortcut_for_small_tables_is_exact_to_a_rounding(require):
+    require("numba")
+    taken = 0
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        rows, features = random.integers(12, 300), random.integers(1, 9)
+        X = random.normal(size=(rows, features)) + 10 ** random.uniform(-1, 2.5) * random.normal(
+            size=(rows, 1)
+        )
+        X = (
+            (X + 10 ** random.uniform(-1, 4, features)) * 10 ** random.uniform(-3, 3, features)
+        ).round(7)
+        y, intercept = X @ random.normal(size=features) + random.normal(size=rows), seed % 4 > 0
+        fit = linbench.fit(X, y, backend="numba", intercept=intercept)
+        if "elimination" in fit.techniques:
+            exact = LeastSquares(X, y, intercept, 2.0**-52).parameters
+            assert [*fit.coef, fit.intercept] == pytest.approx(exact, rel=1e-15, abs=0), seed
+            taken += 1
+    assert 15 < taken < 60

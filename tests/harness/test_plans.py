@@ -19,6 +19,13 @@ def test_every_target_names_rivals_that_run_beside_it(profile):
         present = {f"{each.backend}/{each.style}" for each in group.contenders}
         targets = [target for each in group.contenders for target in each.tags.get("targets", ())]
         assert targets and all(set(target["rivals"]) <= present for target in targets)
+        assert all(target["rivals"] or target["limit"] for target in targets)
+
+
+def _small(group):
+    if group.objective.classifies:
+        return replace(group.data, resample=300)
+    return SMALL
 
 
 def test_every_peer_is_right_on_easy_data(require):
@@ -27,7 +34,11 @@ def test_every_peer_is_right_on_easy_data(require):
     on_gpu = plan(Settings("gpu", device="cuda"))
     peers = {
         each.backend: replace(
-            group, data=SMALL, contenders=(replace(each, device="cpu"),), dtype="float64", rounds=0
+            group,
+            data=_small(group),
+            contenders=(replace(each, device="cpu"),),
+            dtype="float64",
+            rounds=0,
         )
         for group in full + on_gpu
         for each in group.contenders
@@ -35,7 +46,7 @@ def test_every_peer_is_right_on_easy_data(require):
     }
     with Bench() as bench:
         verdicts = {record.backend: record.verdict for record in bench.run(peers.values())}
-    assert verdicts == dict.fromkeys(peers, "agree") and len(peers) == 13
+    assert verdicts == dict.fromkeys(peers, "agree") and len(peers) == 17
 
 
 @pytest.mark.gpu

@@ -11,8 +11,6 @@ from linbench.solvers.methods import Rule
 
 
 def test_the_start_is_seeded_and_the_same_on_every_backend(backend):
-    if backend == "numba":
-        pytest.skip("numba fits only linear models")
     model, data = MLP((5, 3), seed=4), builtin.linnerud()
     start = model.init(3, 3)
     assert [weight.shape for weight, _ in start] == [(5, 3), (3, 5), (3, 3)]

@@ -137,15 +137,12 @@ def test_prices_are_no_labels_and_an_infinite_feature_is_named():
         linbench.fit(X, X).predict_proba(X)
 
 
-def test_check_covers_a_classifier_and_shows_what_is_skipped(require):
-    require("numba")
+def test_check_covers_a_classifier():
     data = builtin.wine()
     labels = np.array(data.classes)[data.y.astype(int)]
     cases = linbench.check(data.X, labels, None, MLP((3,)), "softmax", backend=["numpy"])
     assert set(cases.verdict) == {"agree"} and set(cases.method) == {"sgd"}
     assert Objective.from_json(cases.settings[0]) == Objective.of(MLP((3,)), "softmax")
-    with pytest.raises(linbench.Unavailable, match="numba fits only linear models"):
-        linbench.fit(data.X, labels, model=MLP(), loss="softmax", backend="numba")
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch", "mxnet"])

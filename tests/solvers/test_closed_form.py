@@ -113,7 +113,9 @@ def test_hundreds_of_features_over_several_tiles(fit):
 
 def test_easy_data_pays_for_one_pass_only(fit):
     X = np.random.default_rng(0).standard_normal((100, 2))
-    assert fit(X, X[:, 0] + np.sin(K) + 3).techniques == ("cholesky",)
+    is_compiled = fit.keywords["backend"] == "numba"  # where refining is all but free
+    expected = ("elimination", "refinement") if is_compiled else ("cholesky",)
+    assert fit(X, X[:, 0] + np.sin(K) + 3).techniques == expected
 
 
 def test_coefficients_that_overflow_are_an_error(fit):

@@ -11,6 +11,7 @@ from linbench.datasets.correlated import correlated
 from linbench.datasets.source import Source
 from linbench.models.objective import Objective
 from linbench.reference.verdicts import Judge
+from linbench.solvers.registry import open_backend
 
 pytestmark = pytest.mark.filterwarnings("ignore::linbench.FitWarning")
 DIGITS = {"float64": 13, "float32": 5}
@@ -93,3 +94,18 @@ def test_near_dependence_is_told_from_exact(fit, gap, rank):
     a, b, c, noise, errors = np.random.default_rng(0).integers(-99, 100, (5, 20_000)).astype(float)
     X = np.column_stack([a + 1e7, b + 1e7, a + b, c, c + gap * noise])
     assert fit(X, a + c + errors).rank == rank
+
+
+@pytest.mark.parametrize("backend", ["numpy", "numba", "torch"])
+def test_mixed_precision_keeps_its_digits_or_steps_aside(require, monkeypatch, backend):
+    require(backend)
+    monkeypatch.setattr(open_backend(backend), "mixed_from_features", 40)
+    data = correlated(4000, 40, intercept=0)
+    near = np.column_stack([data.X, data.X[:, 0] + 1e-3 * np.sin(np.arange(4000))])
+    dependent = np.column_stack([data.X, data.X[:, 0]])
+    tables = {"easy": data.X, "offset": data.X + 1e3, "tiny": data.X * 1e-22, "huge": data.X * 1e30}
+    for name, X in (tables | {"near": near, "dependent": dependent}).items():
+        fit = linbench.fit(X, data.y, backend=backend)
+        assert Judge(X, data.y).judge(ClosedForm(), fit).digits >= 13, name
+        if name in ("easy", "tiny", "near", "dependent"):
+            assert ("mixed precision" in fit.techniques) == (name == "easy"), name

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linbench
 from linbench import SGD
+from linbench.datasets.correlated import correlated
 from linbench.reference.problem import Problem
 from linbench.reference.replay import replay
 
@@ -67,3 +68,57 @@ def test_refinement_over_many_tiles(fit):
     result = fit(X, X @ np.arange(1, 13) + 5 + np.append(noise, -noise))
     assert result.techniques == ("orthogonalization", "refinement")
     assert_allclose([*result.coef, result.intercept], [*range(1, 13), 5], rtol=1e-13)
+
+
+@pytest.mark.filterwarnings("ignore::linbench.FitWarning")
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+@pytest.mark.parametrize("saved_as", ["float64", "float32"])
+@pytest.mark.parametrize("kind", ["closed form", "given rate", "defaults", "network"])
+def test_a_memory_map_is_never_copied_whole(require, tmp_path, backend, saved_as, kind):
+    require(backend)
+    data = correlated(60_000, 100)  # which the defaults whiten
+    X, y = data.X.astype(saved_as), data.y
+    np.save(tmp_path / "X.npy", X)
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    method = {"closed form": None, "defaults": SGD(batch_size=256)}.get(kind, SGD(1e-3, 200, 1))
+    model = linbench.MLP((3,)) if kind == "network" else None
+    expected = linbench.fit(X.astype(float), y, method, model, backend=backend)
+    tracemalloc.start()
+    try:
+        result = linbench.fit(mapped, y, method, model, backend=backend)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * X.size / 4
+    assert_allclose(result.predict(X[:99]), expected.predict(X[:99]), rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::linbench.FitWarning")
+@pytest.mark.parametrize("backend", ["numpy", "numba"])
+def test_a_table_that_is_converted_as_it_is_read_takes_every_path(require, monkeypatch, backend):
+    require(backend)
+    X, y = planted(300, 4)
+    X, weights = X.astype("float32"), np.arange(300) % 3
+    fits = [
+        {"weights": weights},
+        {"X": X * np.float32([1, 0, 1, 1])},
+        {"X": np.column_stack([X, X[:, 0]])},
+        {"method": SGD(0.1, None, 3)},
+        {"method": SGD(0.01, 7, 2, standardize=False, optimizer="adam"), "weights": weights},
+        {"method": SGD(), "y": y > 310, "loss": "logistic"},
+    ]
+    if backend == "numpy":
+        fits += [
+            {"style": "loop"},
+            {"style": "vectorized"},
+            {"style": "loop", "method": SGD(0.01, 7, 1)},
+        ]
+    fits = [{"X": X, "y": y, "backend": backend} | options for options in fits]
+    expected = [linbench.fit(**options).coef for options in fits]
+    monkeypatch.setattr("linbench.backends.numpy.arrays.TILED_FROM_BYTES", 0)
+    monkeypatch.setattr("linbench.backends.numpy.arrays.MOST_COPIED_BYTES", 0)
+    for options, coef in zip(fits, expected, strict=True):
+        assert_allclose(linbench.fit(**options).coef, coef, rtol=1e-9, atol=1e-12)
+    X[250, 2] = np.nan
+    with pytest.raises(ValueError, match="X has NaN .* row 250, column 2"):
+        linbench.fit(X, y, backend=backend)

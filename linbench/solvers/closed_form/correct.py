@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linbench.arrays import Array, Host
-from linbench.solvers.closed_form.factor import Equations
+from linbench.solvers.closed_form.equations import Equations
 from linbench.solvers.columns import shifted
 
 
@@ -45,5 +45,6 @@ def residual_sums(
 def residuals_of(Z: Array, y: Array, y_shift: Array, coefs: Array, levels: Array) -> Array:
     if len(y.shape) == 1:
         return (y - y_shift) - (Z @ coefs[0] + levels)
-    count = y.shape[1] - 1
-    return ((y[:, :count] - y_shift) - (Z @ coefs.T + levels)) * y[:, count:]
+    count = len(y_shift)
+    residuals = (y[:, :count] - y_shift) - (Z @ coefs.T + levels)
+    return residuals if y.shape[1] == count else residuals * y[:, count:]

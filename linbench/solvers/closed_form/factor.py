@@ -30,18 +30,6 @@ class Factor:
     is_cholesky: bool = False
 
 
-@dataclass(frozen=True)
-class Equations:
-    """The factored normal equations, with the data that they came from."""
-
-    ops: Backend
-    table: MeasuredData
-    columns: Columns  # the table's, with any penalty
-    penalty: Host | None  # on each feature
-    intercept: bool
-    factor: Factor
-
-
 def rank_threshold(largest_singular_value: float, eps: float) -> float:
     return RANK_EPSILONS * eps * max(1.0, largest_singular_value)
 
@@ -162,7 +150,7 @@ def gram_root(
     """
     eps = ops.eps
     lengths = np.sqrt(columns.shifted_squares[columns.features])
-    shift = columns.means.astype(ops.dtype) if intercept else None
+    shift = columns.means.astype(ops.dtype)
     back = np.diag(lengths)  # from the columns of the latest pass to the user's
     scales, norms = 1 / nonzero(lengths), nonzero(np.sqrt(columns.squares[columns.features]))
     for passes in range(1, MAX_PASSES + 1):
@@ -180,7 +168,7 @@ def gram_root(
         # A constant column must stay exactly out of the factor, rounding in the SVD or not.
         to_data = rotation * lengths
         matrix = ops.floats(rotation.T * (lengths / nonzero(lengths) ** 2)[:, None])
-        columns = _rotated_columns(ops, X, y, columns.mass, shift, matrix)
+        columns = _rotated_columns(ops, X, y, columns.mass, shift, intercept, matrix)
         rotated_lengths = np.sqrt(columns.shifted_squares[columns.features])
         scales = 1 / nonzero(rotated_lengths)
         back = rotated_lengths[:, None] * to_data
@@ -189,12 +177,12 @@ def gram_root(
 
 
 def _rotated_columns(
-    ops: Backend, X: Array, y: Array, mass: float, shift: Host | None, rotation: Array
+    ops: Backend, X: Array, y: Array, mass: float, shift: Host, intercept: bool, rotation: Array
 ) -> Columns:
     def rotated_pass(*data: Array) -> list[Host]:
         return ops.sum_tiles(rotated_sums, data[0], data[1], *data[2:], rotation)
 
-    return summarize(ops, X, y, mass, rotated_pass, shift)
+    return summarize(ops, X, y, mass, rotated_pass, shift, intercept)
 
 
 def nonzero(scales: Host) -> Host:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -25,13 +26,26 @@ def gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
     return Z.T @ Z, *linear_sums(Z, targets, roots)
 
 
+@dataclass(frozen=True)
+class RoughSums:
+    """`gram_sums` for one target in float32, which takes half the time where products dominate."""
+
+    ops: Backend
+
+    def __call__(self, X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
+        narrowed = shifted(X, shift), y - y_shift, y_shift * 0
+        Z, target, zero = (self.ops.cast(each, "float32") for each in narrowed)
+        return self.ops.compile(gram_sums)(Z, target, None, zero)
+
+
 def rotated_sums(X: Array, y: Array, shift: Array | None, y_shift: Array, rotation: Array) -> Any:
     return gram_sums(shifted(X, shift) @ rotation, y, None, y_shift)
 
 
 def _loop_pass(X: Array, y: Array, shift: Array | None, y_shift: Array) -> list[Host]:
     (rows, features), targets = X.shape, len(y_shift)
-    width, has_weights = features + targets, len(y.shape) == 2
+    width, is_matrix = features + targets, len(y.shape) == 2
+    has_weights = is_matrix and y.shape[1] > targets
     shifts = [0.0 if shift is None else shift[j] for j in range(features)]
     shifts += [y_shift[k] for k in range(targets)]
     products: list[list[Any]] = [[0.0] * width for _ in range(width)]
@@ -39,7 +53,7 @@ def _loop_pass(X: Array, y: Array, shift: Array | None, y_shift: Array) -> list[
     for i in range(rows):
         row, target = X[i], y[i]
         cells = [row[j] for j in range(features)]
-        cells += [target[k] for k in range(targets)] if has_weights else [target]
+        cells += [target[k] for k in range(targets)] if is_matrix else [target]
         values = [cell - offset for cell, offset in zip(cells, shifts, strict=True)]
         for j in range(width):
             weighted = values[j] * target[targets] if has_weights else values[j]

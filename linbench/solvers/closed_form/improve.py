@@ -8,6 +8,7 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.solvers.closed_form.correct import corrected
+from linbench.solvers.closed_form.equations import Equations
 from linbench.solvers.closed_form.estimate import (
     Magnification,
     error_after_correcting,
@@ -15,7 +16,7 @@ from linbench.solvers.closed_form.estimate import (
     rough_sensitivity,
     roundings_in_a_sum,
 )
-from linbench.solvers.closed_form.factor import CHEAP_VALUES, Equations, Factor
+from linbench.solvers.closed_form.factor import CHEAP_VALUES, Factor
 from linbench.solvers.closed_form.refine import Refinement, refine
 from linbench.solvers.columns import Columns
 
@@ -24,6 +25,7 @@ COEFFICIENT_LOSS, INTERCEPT_LOSS = 32, 256
 # On a large table: by item size, 13 digits and 5; and less where there are few parameters.
 LARGE_TABLE_LOSS, LOSS_A_PARAMETER = {8: 450, 4: 80}, 80
 SLOWEST_CORRECTION = 0.01  # the share of the error that a step may leave
+FLOAT32_ROUNDING = 2.0**29  # in float64's
 LARGE_OFFSET = 100  # a column's mean, in standard deviations
 
 
@@ -45,6 +47,15 @@ def improve(equations: Equations, solutions: Host, style: str) -> list[str]:
     return ["refinement"]
 
 
+def improve_rough(equations: Equations) -> Host | None:
+    """The solution from sums made in float32; None if corrections cannot make up for that."""
+    solutions = equations.solutions()
+    _, steps = _for_a_large_table(equations, solutions, "tuned", FLOAT32_ROUNDING)
+    for _ in range(steps):
+        solutions = corrected(equations, solutions)
+    return solutions if steps else None
+
+
 def _for_the_last_digit(equations: Equations, solutions: Host, style: str) -> list[Refinement]:
     factor, eps, refinements = equations.factor, equations.ops.eps, []
     roundings = roundings_in_a_sum(equations.ops, equations.table, style, is_large=False)
@@ -63,13 +74,13 @@ def _for_the_last_digit(equations: Equations, solutions: Host, style: str) -> li
 
 
 def _for_a_large_table(
-    equations: Equations, solutions: Host, style: str
+    equations: Equations, solutions: Host, style: str, rounding: float = 1.0
 ) -> tuple[list[Refinement], int]:
     """The targets that are off, and how many corrections would do instead; 0 if none would."""
     ops, factor = equations.ops, equations.factor
     allowed = LOSS_A_PARAMETER * math.sqrt(solutions.shape[1])
     allowed = min(allowed, LARGE_TABLE_LOSS[ops.dtype.itemsize])
-    roundings = roundings_in_a_sum(ops, equations.table, style, is_large=True)
+    roundings = rounding * roundings_in_a_sum(ops, equations.table, style, is_large=True)
     with ops.host_factoring(solutions.shape[1]):
         magnification = Magnification(equations.columns, factor)
     sensitivity, refinements = magnification.of(roundings), []

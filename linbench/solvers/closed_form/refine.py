@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from linbench.arrays import Host
-from linbench.solvers.closed_form.factor import Equations, Factor
+from linbench.solvers.closed_form.equations import Equations
+from linbench.solvers.closed_form.factor import Factor
 from linbench.solvers.closed_form.slices import (
     MAX_SLICES,
     bits_a_slice,

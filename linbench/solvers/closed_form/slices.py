@@ -58,7 +58,7 @@ def precise_gradients(
             weights[level - index, level] = piece
 
     constants = [
-        np.eye(len(squares) - features + 1)[targets],
+        np.eye(len(squares) - features + table.weighted)[targets],
         -weights.reshape(slices + 1, -1, features),
         -np.array([high[:, -1:], low[:, -1:]]),
         _rounder(bounds * 2.0**-COLUMN_BITS * finer[:, 0]),

@@ -2,34 +2,54 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from linbench.arrays import Host
 from linbench.models.objective import Objective
 from linbench.solvers.backend import Backend
-from linbench.solvers.closed_form.factor import Equations, cholesky_factor, penalized, stable_factor
-from linbench.solvers.closed_form.gram import gram_pass
-from linbench.solvers.closed_form.improve import improve
+from linbench.solvers.closed_form.equations import factor_equations
+from linbench.solvers.closed_form.gram import RoughSums, gram_pass
+from linbench.solvers.closed_form.improve import improve, improve_rough
 from linbench.solvers.closed_form.wide import solve_wide
-from linbench.solvers.columns import MeasuredData, measure
+from linbench.solvers.columns import SAFE_MEAN_SQUARES, MeasuredData, measure
 from linbench.solvers.inputs import require_finite_problem
 from linbench.solvers.problem import Problem
 from linbench.solvers.result import Fit
 
-LARGEST_PENALTY = 1e250  # past which a coefficient is zero anyway
+
+class Solved(NamedTuple):
+    table: MeasuredData
+    parameters: Host  # for each target, a row of its coefficients and its intercept
+    rank: int
+    techniques: list[str]
 
 
 def solve(ops: Backend, problem: Problem, objective: Objective, style: str) -> Fit:
+    is_plain = problem.weights is None and not objective.l2 and problem.outputs == 1
+    if (
+        is_plain
+        and style == "tuned"
+        and (found := ops.solve_small(problem.X, problem.y, objective.intercept))
+    ):
+        layers, techniques = [(found[0], np.array(found[1:]))], ("elimination", "refinement")
+        return Fit(layers, objective, rank=problem.X.shape[1], techniques=techniques)
+    return _solve_any(ops, problem, objective, style)
+
+
+def _solve_any(ops: Backend, problem: Problem, objective: Objective, style: str) -> Fit:
     problem, intercept = _without_idle_rows(ops, problem), objective.intercept
     rows, features = problem.X.shape
-    table = measure(ops, problem, intercept, None if features > rows else gram_pass(ops, style))
-    columns, strength = table.columns, objective.l2 * table.columns.mass
     if features > rows:
-        coef, rank = solve_wide(ops, table, intercept, strength, style)
-        bias = columns.means[features:] - coef @ columns.means[:features]
+        table = measure(ops, problem, intercept)
+        coef, rank = solve_wide(ops, table, intercept, objective.l2 * table.columns.mass, style)
+        bias = table.columns.means[features:] - coef @ table.columns.means[:features]
         parameters, techniques = np.column_stack([coef, bias]), ["qr"]
     else:
-        parameters, rank, techniques = _solve_tall(ops, table, intercept, strength, style)
+        solved = _in_mixed_precision(ops, problem, objective) if style == "tuned" else None
+        table, parameters, rank, techniques = solved or _solve_tall(ops, problem, objective, style)
     parameters *= table.units[features:, None]
     coef = (parameters[:, :-1] / table.units[:features]).astype(ops.dtype)
     if not (np.isfinite(coef).all() and np.isfinite(parameters).all()):
@@ -57,31 +77,36 @@ def _without_idle_rows(ops: Backend, problem: Problem) -> Problem:
     return Problem(X, y, weights)
 
 
-def _solve_tall(
-    ops: Backend, table: MeasuredData, intercept: bool, strength: float, style: str
-) -> tuple[Host, int, list[str]]:
-    """For each target, a row of its coefficients and its intercept. They share the factor."""
-    units, penalty = table.units[table.columns.features], None
-    if strength:
-        penalty = np.minimum(strength / units / units, LARGEST_PENALTY)
-    columns, techniques = penalized(table.columns, penalty), ["cholesky"]
-    with ops.host_factoring(len(table.units)):
-        factor = cholesky_factor(ops, columns)
-    if factor is None:
-        factor = stable_factor(ops, table, intercept, penalty)
-        techniques = ["orthogonalization"]
-    with ops.host_factoring(len(table.units)):
-        coefs = (factor.inverse @ factor.target).T
-    biases = columns.means[columns.targets] - coefs @ columns.means[columns.features]
-    solutions = np.concatenate([coefs, biases[:, None]], axis=1)
-
+def _solve_tall(ops: Backend, problem: Problem, objective: Objective, style: str) -> Solved:
+    table = measure(ops, problem, objective.intercept, gram_pass(ops, style))
+    equations = factor_equations(ops, table, objective)
+    assert equations
+    factor, solutions = equations.factor, equations.solutions()
+    techniques = ["cholesky" if factor.is_cholesky else "orthogonalization"]
     if len(factor.target):
-        equations = Equations(ops, table, columns, penalty, intercept, factor)
         techniques += improve(equations, solutions, style)
-
     if factor.dependence is not None and len(factor.target):
+        units, means = (each[table.columns.features] for each in (table.units, table.columns.means))
         for parameters in solutions:
             coef = factor.dependence.least_norm(parameters[:-1], units)
-            parameters[-1] += table.columns.means[: len(coef)] @ (parameters[:-1] - coef)
+            parameters[-1] += means @ (parameters[:-1] - coef)
             parameters[:-1] = coef
-    return solutions, len(factor.target), techniques
+    return Solved(table, solutions, len(factor.target), techniques)
+
+
+def _in_mixed_precision(ops: Backend, problem: Problem, objective: Objective) -> Solved | None:
+    """None where it would not pay, or turns out not to reach float64's accuracy."""
+    rows, features = problem.X.shape
+    is_plain = problem.outputs == 1 and problem.weights is None and ops.dtype == "float64"
+    if not (is_plain and ops.mixed_from_features <= features <= rows / 8):
+        return None
+    table = measure(ops, problem, objective.intercept, partial(ops.sum_tiles, RoughSums(ops)))
+    least, most = SAFE_MEAN_SQUARES[4]
+    mean_squares = table.columns.shifted_squares / rows
+    if not least < mean_squares.min() <= mean_squares.max() < most:
+        return None
+    equations = factor_equations(ops, table, objective, only_cholesky=True)
+    solutions = improve_rough(equations) if equations else None
+    if solutions is None:
+        return None
+    return Solved(table, solutions, features, ["cholesky", "mixed precision", "correction"])

@@ -68,7 +68,8 @@ def independent_rows(
         Z, targets = _without(ops.floats(direction), Z), _without(direction, targets)
 
     tall, unused = Z.T, ops.floats(np.zeros(features))
-    row_sums = summarize(ops, tall, unused, features, gram_pass(ops, style), None)
+    no_shift = np.zeros(tall.shape[1] + 1, ops.dtype)
+    row_sums = summarize(ops, tall, unused, features, gram_pass(ops, style), no_shift, False)
     _, singular_values, right = np.linalg.svd(gram_root(ops, tall, unused, row_sums, False)[0])
     threshold = rank_threshold(singular_values[0], ops.eps)
     rank = int((singular_values > threshold).sum())

@@ -18,6 +18,7 @@ from linbench.models.parameters import flatten, unflatten
 from linbench.solvers.methods import ADAPTIVE, SGD, Rule
 from linbench.solvers.sgd.epochs import Descent
 from linbench.solvers.sgd.least_squares import rounding_of_predictions, starting_at_the_mean
+from linbench.solvers.sgd.passes import turned
 from linbench.solvers.sgd.prepared import Prepared
 from linbench.solvers.sgd.rounds import gains, give_up, plan_rates, with_larger_batches
 from linbench.solvers.sgd.rules import recipe_of
@@ -170,7 +171,7 @@ def _localize(data: Prepared, parameters: Host) -> Local:
     matrix = scales[:, None] * directions / np.sqrt(np.maximum(curvatures, DAMPING))
     if data.penalties:  # turn the features so that the penalty keeps them apart
         matrix = matrix @ np.linalg.svd(np.sqrt(penalty)[:, None] * matrix)[2].T
-    features = (data.X - ops.floats(means)) @ ops.floats(matrix)
+    features = ops.map_rows(turned, data.X, ops.floats(means), ops.floats(matrix))
     penalties = [penalty @ matrix**2 for penalty in data.penalties]
     local = replace(data, X=features, penalties=penalties, known_trace=None)
     return Local(local, Basis(replace(local, weights=rows)), means, matrix, curvature)

@@ -9,6 +9,7 @@ from linbench.arrays import Array
 from linbench.models.functions import Functions
 from linbench.models.objective import Objective
 from linbench.models.parameters import arrays_of, as_layers
+from linbench.solvers.columns import shifted
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ def gradient_sums(X: Array, y: Array, coef: Array, intercept: Array) -> Any:
     """Of plain linear regression."""
     residuals = X @ coef + intercept - y
     return residuals @ X, residuals.sum()
+
+
+def turned(X: Array, means: Array | None, matrix: Array) -> Array:
+    return shifted(X, means) @ matrix
 
 
 def length_powers(X: Array, row_weights: Array, column_weights: Array) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -75,9 +75,9 @@ class Prepared:
         """The weighted mean squared length of a row, its 1 for the intercept included."""
         if self.known_trace is not None:
             return self.known_trace
-        y = self.y if self.is_plain else self._targets_and_weights
-        no_shift = self.ops.floats(np.zeros(self.outputs))
-        squares = self.ops.sum_tiles(column_sums, self.X, y, None, no_shift)[0]
+        y = self.y if self.outputs == 1 else self.y[:, 0]
+        y = y if self.weights is None else with_weights(self.ops, y, self.weights)
+        squares = self.ops.sum_tiles(column_sums, self.X, y, None, self.ops.floats([0]))[0]
         return float(squares.sum()) / self.rows + self.intercept
 
     @cached_property
@@ -98,8 +98,18 @@ class Prepared:
         if self.is_plain:
             return float((self.y * self.y).sum()) / (2 * self.rows)
         targets = self.y.reshape(self.rows, -1)
+        if self.objective.classifies:  # every class is then as likely, whatever the row
+            return float(
+                self.objective.loss.terms(self.functions, targets[:1] * 0, targets[:1]).sum()
+            )
         terms = self.objective.loss.terms(self.functions, targets * 0, targets).sum(1)
         return float((terms if self.weights is None else terms * self.weights).sum()) / self.rows
+
+    def sample(self, rows: int) -> Prepared:
+        """At least this many rows, evenly spaced."""
+        stride = max(1, self.rows // rows)
+        weights = None if self.weights is None else self.weights[::stride]
+        return replace(self, X=self.X[::stride], y=self.y[::stride], weights=weights)
 
     def on_device(self, parameters: Host) -> Layers:
         return map_layers(self.ops.floats, unflatten(parameters, self.start))

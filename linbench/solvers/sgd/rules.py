@@ -41,7 +41,7 @@ def initial_state(parameter: Array) -> State:
 
 
 def update(
-    recipe: Recipe, parameter: Array, gradient: Array, state: State, rate: float, step: int
+    recipe: Recipe, parameter: Array, gradient: Array, state: State, rate: float, step: float
 ) -> tuple[Array, State]:
     """The parameter and its state after step 1, 2, ..."""
     rule, (first, second) = recipe.rule, state

@@ -7,6 +7,7 @@ import math
 from linbench.arrays import Array, Host
 from linbench.solvers.sgd.prepared import Prepared
 
+SAMPLE_ROWS = 1024  # in which a fit mostly has a wrong row, which settles it
 NO_OPTIMUM = (
     "so there is no optimum: the loss falls for ever as the weights grow. "
     "A penalty (l2) makes the answer unique"
@@ -24,6 +25,8 @@ def separation_warnings(data: Prepared, parameters: Host) -> tuple[str, ...]:
 def separates(data: Prepared, parameters: Host) -> bool:
     """Whether every row that counts is put in its class."""
     if not _may_have_no_optimum(data):
+        return False
+    if data.rows > 16 * SAMPLE_ROWS and not separates(data.sample(SAMPLE_ROWS), parameters):
         return False
     fn, outputs = data.functions, data.predictions(parameters)
     # A row's class has over half of the probability just where its loss is below log 2.

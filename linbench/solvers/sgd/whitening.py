@@ -12,6 +12,8 @@ from linbench.solvers.closed_form.factor import cholesky_factor, nonzero, stable
 from linbench.solvers.closed_form.gram import gram_pass
 from linbench.solvers.closed_form.wide import independent_rows
 from linbench.solvers.columns import MeasuredData, summarize
+from linbench.solvers.problem import with_weights
+from linbench.solvers.sgd.passes import turned
 from linbench.solvers.sgd.prepared import Prepared
 from linbench.solvers.sgd.scaling import Scaling
 
@@ -41,10 +43,8 @@ def well_conditioned(data: Prepared) -> Basis | None:
     """The standardized features as they are, if a sample of rows shows that they will do."""
     if data.features >= data.rows:
         return None
-    stride = max(1, data.rows // max(SAMPLE_ROWS, SAMPLE_ROWS_A_FEATURE * data.features))
-    weights = None if data.weights is None else data.weights[::stride]
-    sample = data.X[::stride]
-    moments = second_moments(data, sample, weights, data.intercept)
+    sample = data.sample(max(SAMPLE_ROWS, SAMPLE_ROWS_A_FEATURE * data.features))
+    moments = second_moments(data, sample.X, sample.weights, data.intercept)
     with data.ops.host_factoring(len(moments)):
         curvatures = np.linalg.eigvalsh(moments).tolist()
     # All the rows have a mean curvature of 1, whatever the sample has.
@@ -52,7 +52,7 @@ def well_conditioned(data: Prepared) -> Basis | None:
     if least * WELL_CONDITIONED < most:
         return None
     # The other rows can only add curvature to what the sample has.
-    return Basis(data, least, most, least * len(sample) / data.rows)
+    return Basis(data, least, most, least * sample.rows / data.rows)
 
 
 def whitened(data: Prepared, scaling: Scaling) -> Basis:
@@ -73,7 +73,7 @@ def whitened(data: Prepared, scaling: Scaling) -> Basis:
         roots = np.sqrt(data.penalties[0])[:, None]
         matrix = matrix @ np.linalg.svd(roots * matrix, full_matrices=False)[2].T
     matrix = matrix.astype(ops.dtype).astype(float)
-    features = data.X @ ops.floats(matrix)
+    features = ops.map_rows(turned, data.X, None, ops.floats(matrix))
     if data.penalties:
         penalties = [data.penalties[0] @ matrix**2]
         return Basis(
@@ -82,24 +82,28 @@ def whitened(data: Prepared, scaling: Scaling) -> Basis:
     if 0 < rank < data.features:  # dependent columns are so only up to rounding, which now shows
         curvatures, directions = np.linalg.eigh(second_moments(data, features, data.weights, False))
         correction = directions / np.sqrt(curvatures)
-        features, matrix = features @ ops.floats(correction), matrix @ correction
+        features = ops.map_rows(turned, features, None, ops.floats(correction))
+        matrix = matrix @ correction
     return Basis(replace(data, X=features, known_trace=None), matrix=matrix)
 
 
 def second_moments(data: Prepared, rows: Array, weights: Array | None, ones: bool) -> Host:
     """The weighted mean of each row times its transpose, with a 1 appended if asked."""
+    ops, unused = data.ops, data.y.reshape(data.rows, -1)[: len(rows), 0]
+    y = unused if weights is None else with_weights(ops, unused, weights)
+    products, _, sums, *_ = gram_pass(ops, "tuned")(rows, y, None, ops.floats([0]))
     if ones:
-        rows = data.ops.join([rows, rows[:, :1] * 0 + 1])
-    if weights is not None:
-        rows = rows * weights.reshape(-1, 1) ** 0.5
-    return np.asarray(data.ops.numpy(rows.T @ rows) / len(rows), float)
+        mass = len(rows) if weights is None else float(weights.sum())
+        products = np.block([[products, sums[:, None]], [sums, mass]])
+    return products / len(rows)
 
 
 def _for_tall(data: Prepared, table: MeasuredData, scales: Host) -> Host:
     """What turns the table's centred features, over `scales`, into orthonormal columns."""
     ops, columns = data.ops, table.columns
-    shift = table.shift if data.intercept else None
-    columns = summarize(ops, table.X, table.y, columns.mass, gram_pass(ops, "tuned"), shift)
+    columns = summarize(
+        ops, table.X, table.y, columns.mass, gram_pass(ops, "tuned"), table.shift, data.intercept
+    )
     with ops.host_factoring(data.features):
         factor = cholesky_factor(ops, columns)
     factor = factor or stable_factor(ops, replace(table, columns=columns), data.intercept, None)
