@@ -15,6 +15,7 @@ CUDA_OPTIONS = {
     # Products are left to cuBLAS. XLA's own take seconds to tune for each shape, and in JAX 0.11
     # compiling them aborts the process where an operand is a strided slice.
     "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_autotune_level": 0,  # timing its algorithms would make results vary between runs
     # Merging products that share an operand would copy the other operands.
     "xla_gpu_dot_merger_threshold_mb": 0,
 }

@@ -91,7 +91,7 @@ def mlp_classifier(job: Job) -> Call:
 
     def from_our_start() -> Fit:
         classes, fitted = np.unique(job.y), network(shuffle=False)
-        fitted.partial_fit(job.X[:1], job.y[:1], classes)  # which makes its layers
+        fitted.partial_fit(job.X[:1], job.y[:1], classes=classes)  # which makes its layers
         start = model.init(job.X.shape[1], len(classes))
         fitted.coefs_ = [weight.T.astype(job.X.dtype) for weight, _ in start]
         fitted.intercepts_ = [np.asarray(bias, job.X.dtype) for _, bias in start]

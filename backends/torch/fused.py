@@ -11,7 +11,7 @@ import triton.language as tl
 
 from linbench.arrays import Array, Host
 
-STEP, WARPS = 16, 2
+LAUNCH = {16: (32, 1), 32: (16, 2), 64: (16, 4)}  # by width: rows a step, and warps
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -80,17 +80,15 @@ def fused_sums(
     """What `gram_sums` or `residual_sums` gives, as one matrix for `unpack`."""
     rows, features = X.shape
     width, blocks = max(16, triton.next_power_of_2(features)), triton.cdiv(rows, block_rows)
+    step, warps = LAUNCH[width]
     results = X.new_empty(blocks, 3 + width if coefs is None else 3, width)
     _block_sums[(blocks,)](
         *(X, y, shift, y_shift, coefs, level, results, rows, *X.stride(), *y.stride()),
-        *(features, width, block_rows, STEP, results.shape[1]),
-        num_warps=WARPS,
-        num_stages=STAGES,
+        *(features, width, block_rows, step, results.shape[1]),
+        num_warps=warps,
+        num_stages=1,  # staging rows of odd lengths through shared memory makes its banks conflict
     )
     return results.sum(0, dtype=torch.float64)
-
-
-STAGES = 1
 
 
 def unpack(sums: Host, features: int, with_gram: bool) -> tuple[Any, ...]:

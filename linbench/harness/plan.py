@@ -39,6 +39,7 @@ HARD_SETS = (
 )
 SIZES = {"default": (10**3, 10**4, 10**5), "full": (10**3, 10**4, 10**5, 10**6)}
 LEAST_ROUNDS = 6  # that give a median a 95% interval
+GPU_SETS = (Source("diabetes"), Source("longley"), HARD_SETS[1])  # JAX compiles anew for each
 GPU_SIZES = (10**3, 10**4, 10**5, 10**6, 10**7)
 
 
@@ -77,11 +78,8 @@ def with_rounds(group: Group, settings: Settings) -> Group:
 
 def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
     series, dtype, objective = settings.series, settings.dtype, settings.objective
-    checks = [
-        group
-        for data in ([own_data] if own_data else _built_in_sets(objective))
-        for group in _checks(settings, data, objective, series)
-    ]
+    sets = [own_data] if own_data else _built_in_sets(objective, settings.profile)
+    checks = [group for data in sets for group in _checks(settings, data, objective, series)]
     is_standard = not own_data and not settings.sgd and objective == LEAST_SQUARES
     if is_standard:
         checks += _other_objectives(settings)
@@ -97,7 +95,7 @@ def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
     if not settings.timed:
         return
     # On a GPU run the CPU races too, so that the report can say from what size the GPU wins.
-    on_cpu = [*map(Contender, FASTEST_ON_A_CPU), *(replace(each, device="cpu") for each in series)]
+    on_cpu = map(Contender, FASTEST_ON_A_CPU)
     sized = (*series, *on_cpu) if settings.device == "cuda" else tuple(series)
     for rows in GPU_SIZES if settings.profile == "gpu" else SIZES[settings.profile]:
         kind = "correlated" if settings.profile == "gpu" else "generated"
@@ -109,9 +107,10 @@ def _groups(settings: Settings, own_data: Dataset | None) -> Iterator[Group]:
     yield from gpu_races(settings) if settings.device == "cuda" else races(settings)
 
 
-def _built_in_sets(objective: Objective) -> list[Dataset]:
+def _built_in_sets(objective: Objective, profile: str) -> list[Dataset]:
     if not objective.classifies:
-        return [source.load() for source in (*map(Source, REGRESSION), *HARD_SETS)]
+        sources = GPU_SETS if profile == "gpu" else (*map(Source, REGRESSION), *HARD_SETS)
+        return [source.load() for source in sources]
     sets = [BUILT_IN[name]() for name in CLASSIFICATION]
     return [data for data in sets if objective.loss.name != "logistic" or len(data.classes) == 2]
 

@@ -152,7 +152,7 @@ def test_jax_keeps_compiled_code_for_only_so_many_shapes(require, monkeypatch):
     require("jax")
     from jax.extend.backend import get_backend
 
-    monkeypatch.setattr("linbench.backends.jax.arrays.MOST_SHAPES", 3)
+    monkeypatch.setattr("linbench.backends.jax.compiling.MOST_SHAPES", 3)
     X, y = problem()
     kept = []
     for rows in range(8, 20):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from linbench.report.findings import findings, verdict_line
-from linbench.report.race import floor_seconds, races
+from linbench.report.race import floor_seconds, race_section, races
 from linbench.report.verdict import tone
 
 
@@ -128,13 +128,19 @@ def test_compilation_paid_at_a_smaller_size_still_counts(record, run_of):
 
 @pytest.mark.parametrize(
     ("transfer", "with_transfer"),
-    [(3, "wins from 10,000 × 20"), (30, "has no clear win at the largest size, 10,000 × 20")],
+    [
+        ([3] * 7, "wins from 10,000 × 20"),
+        ([30] * 7, "has no clear win at the largest size, 10,000 × 20"),
+        ([3, 3, 3, 3, 30, 30, 30], "has no clear win at the largest size, 10,000 × 20"),
+        ([3], "was not measured"),
+    ],
 )
 def test_the_gpu_must_keep_winning(record, run_of, transfer, with_transfer):
     records = []
     for rows, cpu_seconds in {10: 2, 100: 1, 1000: 3, 10_000: 10}.items():
         records.append(record("numpy", cpu_seconds, rows=rows))
-        records.append(record("torch", 1, rows=rows, device="cuda", transfer_seconds=transfer))
+        rounds = {"samples": [1] * 7, "transfer_samples": transfer}
+        records.append(record("torch", 1, rows=rows, device="cuda", **rounds))
     assert findings([run_of(records)])[1] == (
         "GPU, closed form: with the data on the device it wins from 1,000 × 20; "
         f"with transfer it {with_transfer}."
@@ -145,19 +151,48 @@ def test_the_gpu_must_keep_winning(record, run_of, transfer, with_transfer):
     ("rival_seconds", "outcome"),
     [(5, "met"), (4.1, "too close to call"), (3, "missed"), (None, "not measured")],
 )
-def test_a_target_is_judged_against_the_fastest_right_rival(record, rival_seconds, outcome):
+def test_a_target_is_judged_against_the_fastest_right_rival(record, run_of, rival_seconds, outcome):
     target = {"against": "lstsq", "rivals": ["a/peer", "b/peer", "wrong/peer"], "ratio": 4}
     peer = {"suite": "race", "style": "peer"}
     (race,) = races(
-        [
-            record("numpy", 1, suite="race", tags={"targets": [target]}),
-            record("a", rival_seconds, **peer),
-            record("b", rival_seconds and 50, **peer),
-            record("wrong", 0.1, verdict="disagree", **peer),
-            record("not a rival", 0.1, **peer),
-        ]
+        run_of(
+            [
+                record("numpy", 1, suite="race", tags={"targets": [target]}),
+                record("a", rival_seconds, **peer),
+                record("b", rival_seconds and 50, **peer),
+                record("wrong", 0.1, verdict="disagree", **peer),
+                record("not a rival", 0.1, **peer),
+            ]
+        )
     )
     assert race.outcome == outcome
+
+
+def test_a_rival_with_few_digits_counts_if_it_fits_as_well(record, run_of):
+    target = {"against": "them", "rivals": ["rough/peer", "wrong/peer"], "ratio": 1.2, "mean": 2}
+    peer, records = {"suite": "race", "style": "peer", "verdict": "disagree"}, []
+    for rows, seconds in ((10, 2), (100, 8)):
+        records += [
+            record("numba", 1, rows=rows, suite="race", tags={"targets": [target]}),
+            record("rough", seconds, rows=rows, digits=6.6, loss_digits=13, **peer),
+            record("wrong", 0.1, rows=rows, digits=0.2, loss_digits=2, **peer),
+        ]
+    assert [race.rival.backend for race in races(run_of(records))] == ["rough", "rough"]
+    assert (
+        "numba is 4× as fast as them in the geometric"
+        in race_section(run_of(records)).paragraphs[-1]
+    )
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [(0.04, "met"), (0.06, "missed")])
+def test_nearness_to_the_limit_is_judged(record, run_of, seconds, outcome):
+    target = {"against": "the limit", "rivals": [], "ratio": 1 / 3, "limit": True}
+    place = {"host": "desk", "device": "cpu", "dtype": "float64"}
+    limits = [{**place, "bytes_per_second": 1e10, "flops_per_second": 1e11}]  # 16 ms
+    ours = record(
+        "torch", seconds, suite="race", rows=10**6, features=19, tags={"targets": [target]}
+    )
+    assert [race.outcome for race in races(run_of([ours], limits=limits))] == [outcome]
 
 
 def test_the_limit_is_the_slower_of_memory_and_arithmetic(record):

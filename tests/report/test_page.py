@@ -36,7 +36,10 @@ def test_reasons_notes_and_composed_steps_are_shown(record, run_of):
 def test_targets_stand_beside_the_limit(whole_run):
     text = to_markdown(build_page([whole_run()]))
     assert "10 GB/s and 100 GFLOP/s" in text
-    assert "| 8× | 4× | met | lstsq | 7.24× to 8.84× | 10 ms | 80 ms | 16.8 µs |" in text
+    row = (
+        "| 8× | 4× | met | lstsq | 7.24× to 8.84× | 10 ms | 15.0 | lstsq | 80 ms | 15.0 | 16.8 µs |"
+    )
+    assert row in text
 
 
 def test_machines_stand_side_by_side_on_the_same_axes(record, run_of):
