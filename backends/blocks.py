@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from linbench.arrays import Array
 
-BLOCK_ROWS, MOST_FEATURES = 256, 32
+BLOCK_ROWS, MOST_FEATURES = 256, 96
 LEAST_ROWS = 2048  # of a tile; fewer would not pay for the further calls
 
 

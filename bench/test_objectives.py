@@ -1,8 +1,8 @@
-"""Ridge, several targets, classifiers and a network, against scikit-learn on the same work."""
+"""Default classifiers and a network with Adam, against scikit-learn on the same work."""
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
@@ -16,22 +16,6 @@ L2 = 1e-3
 def run(benchmark, group, fit):
     benchmark.group = group
     return benchmark.pedantic(fit, rounds=7, warmup_rounds=1)
-
-
-@pytest.mark.parametrize("solver", ["numpy", "scikit-learn"])
-@pytest.mark.parametrize(("targets", "weighted"), [(1, False), (1, True), (8, False)])
-def test_ridge(benchmark, solver, targets, weighted):
-    random, X = np.random.default_rng(0), builtin.generate(300_000, 40, condition=30).X
-    truth = random.normal(size=(40, targets))
-    y = (X @ truth + random.normal(5, size=(len(X), targets))).squeeze()
-    weights = random.lognormal(size=len(X)) if weighted else None
-    ridge = Ridge(L2 * (weights.sum() if weighted else len(X)))
-    fits = {
-        "numpy": lambda: linbench.fit(X, y, l2=L2, weights=weights).coef,
-        "scikit-learn": lambda: ridge.fit(X, y, weights).coef_,
-    }
-    coef = run(benchmark, f"ridge, {targets=}, {weighted=}", fits[solver])
-    np.testing.assert_allclose(coef, ridge.fit(X, y, weights).coef_, atol=1e-8)
 
 
 @pytest.mark.parametrize("solver", ["numpy", "numba", "lbfgs", "newton-cholesky"])

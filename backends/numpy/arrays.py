@@ -10,7 +10,7 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.models.functions import HOST_FUNCTIONS
-from linbench.solvers.backend import Backend, Kernel, Result, add_up
+from linbench.solvers.backend import LONGEST_SUM, Backend, Kernel, Result, add_up
 from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.dependence import combination_sums
 from linbench.solvers.closed_form.gram import gram_sums
@@ -25,6 +25,8 @@ from .tiled import TiledRows, is_mapped, take_rows
 from .training import InPlaceRunner
 
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
+# On less of a narrow table, the threads mostly wait for each other's calls.
+NARROW_TILE_BYTES = 3 << 19
 TILED_FROM_BYTES = 1 << 22
 MOST_COPIED_BYTES = 1 << 30  # SGD is faster on a standardized copy, if there is room for one
 
@@ -109,8 +111,10 @@ class NumPyBackend(Backend):
         return result
 
     def tile_rows(self, columns: int) -> int:
-        unit = blocks.BLOCK_ROWS if columns <= blocks.MOST_FEATURES else kernels.FOLD
-        return -(-super().tile_rows(columns) // unit) * unit
+        if columns > blocks.MOST_FEATURES:
+            return -(-super().tile_rows(columns) // kernels.FOLD) * kernels.FOLD
+        rows = min(NARROW_TILE_BYTES // (self.dtype.itemsize * columns), LONGEST_SUM)
+        return rows - rows % blocks.BLOCK_ROWS
 
     def longest_sum(self, columns: int) -> int:
         return blocks.BLOCK_ROWS if columns <= blocks.MOST_FEATURES else self.tile_rows(columns)

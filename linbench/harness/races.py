@@ -139,7 +139,7 @@ def _classifiers(settings: Settings) -> Iterator[Group]:
     series, dtype = settings.series, settings.dtype
     targets = {"numba": [target(3, CLASSIFIER, CLASSIFIER)]}
     source = Source("breast_cancer", resample=10**5)
-    logistic = race(series, source, dtype, [CLASSIFIER], targets, _unscaled(1e-7, 32, 3))
+    logistic = race(series, source, dtype, [CLASSIFIER], targets, _unscaled(1e-7, 32, 5))
     yield replace(logistic, objective=Objective.of(loss="logistic"))
 
     eager = [target(5, f"{NETWORK} and eager PyTorch", NETWORK, "torch/module")]

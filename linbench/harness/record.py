@@ -87,7 +87,8 @@ class Record(HasRole):
     def is_usable(self) -> bool:
         """Whether it may stand as a rival: it agrees, or it is a closed form that fits as well."""
         fits_as_well = self.method == "closed_form" and (self.loss_digits or 0) >= USABLE_DIGITS
-        return self.verdict == "agree" or self.is_peer and fits_as_well
+        is_of_the_right_size = bool(self.digits)
+        return self.verdict == "agree" or self.is_peer and fits_as_well and is_of_the_right_size
 
     @property
     def is_problem(self) -> bool:

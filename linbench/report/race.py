@@ -124,7 +124,7 @@ def race_section(run: Run) -> Section:
     section.paragraphs.append(
         "How many times as fast our tuned solver is as the fastest rival with a usable answer: "
         "one that agrees with the reference, or a closed form whose loss is within a millionth "
-        "of the least. "
+        "of the least, with coefficients of the right size. "
         "A target counts as met or missed only if the whole interval is on one side of it."
     )
     if limits:

@@ -169,13 +169,15 @@ def test_a_target_is_judged_against_the_fastest_right_rival(record, run_of, riva
 
 
 def test_a_rival_with_few_digits_counts_if_it_fits_as_well(record, run_of):
-    target = {"against": "them", "rivals": ["rough/peer", "wrong/peer"], "ratio": 1.2, "mean": 2}
+    rivals = ["rough/peer", "wrong/peer", "huge/peer"]
+    target = {"against": "them", "rivals": rivals, "ratio": 1.2, "mean": 2}
     peer, records = {"suite": "race", "style": "peer", "verdict": "disagree"}, []
     for rows, seconds in ((10, 2), (100, 8)):
         records += [
             record("numba", 1, rows=rows, suite="race", tags={"targets": [target]}),
             record("rough", seconds, rows=rows, digits=6.6, loss_digits=13, **peer),
             record("wrong", 0.1, rows=rows, digits=0.2, loss_digits=2, **peer),
+            record("huge", 0.1, rows=rows, digits=0, loss_digits=7, **peer),
         ]
     assert [race.rival.backend for race in races(run_of(records))] == ["rough", "rough"]
     assert (

@@ -36,10 +36,8 @@ def test_reasons_notes_and_composed_steps_are_shown(record, run_of):
 def test_targets_stand_beside_the_limit(whole_run):
     text = to_markdown(build_page([whole_run()]))
     assert "10 GB/s and 100 GFLOP/s" in text
-    row = (
-        "| 8× | 4× | met | lstsq | 7.24× to 8.84× | 10 ms | 15.0 | lstsq | 80 ms | 15.0 | 16.8 µs |"
-    )
-    assert row in text
+    judged = "| 8× | 4× | met | lstsq | 7.24× to 8.84× |"
+    assert f"{judged} 10 ms | 15.0 | numpy.linalg.lstsq | 80 ms | 15.0 | 16.8 µs |" in text
 
 
 def test_machines_stand_side_by_side_on_the_same_axes(record, run_of):
