@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from linbench.arrays import Array
 from linbench.solvers.backend import LONGEST_SUM, Backend, Kernel
+from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.gram import gram_sums
 from linbench.solvers.columns import shifted
 
@@ -37,6 +39,8 @@ def sum_blocks(
     constants: Sequence[Array | None],
 ) -> list[Array]:
     """`Backend.sum_tiles`, with the sums left on the card. `xp` is `torch` or `jax.numpy`."""
+    if kernel is residual_sums:  # a card adds a block's terms as a tree
+        kernel = partial(residual_sums, block_rows=LONGEST_SUM + 1)
     totals: list[Array] = []
     for tile in _tiles_of_blocks(ops, X, y, constants):
         tile = [ops.cast(part, "float64") for part in tile] if widen else tile

@@ -8,7 +8,7 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.solvers.closed_form import correct, dependence
-from linbench.solvers.columns import linear_sums, shifted, weighted_rows
+from linbench.solvers.columns import linear_sums, shifted, summed_product, weighted_rows
 
 from .. import blocks
 
@@ -36,16 +36,16 @@ def _in_blocks(Z: Host, sides: Host) -> Any:
     rows, features = Z.shape
     if features < 8 and rows % 4 == 0 and Z.flags.c_contiguous:  # on so few, BLAS is slow
         lines = Z.reshape(-1, 4 * features)
-        square = blocks.summed_product(lines, lines).reshape(4, features, 4, features)
-        gram = square.trace(axis1=0, axis2=2)
+        square = summed_product(lines, lines, blocks.BLOCK_ROWS)
+        gram = square.reshape(4, features, 4, features).trace(axis1=0, axis2=2)
     else:
-        gram = blocks.summed_product(Z, Z)
-    with_features, targets = blocks.summed_product(sides.T, Z, 128), sides[:-1]
+        gram = summed_product(Z, Z, blocks.BLOCK_ROWS)
+    with_features, targets = summed_product(sides.T, Z, blocks.BLOCK_ROWS // 2), sides[:-1]
     squares, totals = (targets * targets).sum(1), (targets * sides[-1]).sum(1)
     return gram, with_features[:-1], with_features[-1], squares, totals
 
 
-def residual_sums(X: Host, y: Host, shift: Host | None, *constants: Host) -> Any:
+def residual_sums(X: Host, y: Host, shift: Host | None, *constants: Any) -> Any:
     return correct.residual_sums(_shifted(X, shift), y, None, *constants)
 
 

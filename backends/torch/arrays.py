@@ -12,7 +12,6 @@ import torch
 from linbench.arrays import Array, Host
 from linbench.models.functions import Functions
 from linbench.solvers.backend import Backend, Kernel
-from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.gram import gram_sums
 from linbench.solvers.columns import column_sums
 from linbench.solvers.sgd.runners import Runner, Runners, Training
@@ -105,7 +104,6 @@ class TorchBackend(Backend):
         own: dict[Kernel, Kernel] = {
             gram_sums: kernels.gram_sums,
             column_sums: kernels.column_sums,
-            residual_sums: kernels.residual_sums,
         }
         return own.get(kernel, kernel)
 

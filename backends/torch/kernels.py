@@ -7,10 +7,9 @@ from typing import Any
 import torch
 
 from linbench.arrays import Array
-from linbench.solvers.closed_form.correct import residuals_of
-from linbench.solvers.columns import linear_sums, shifted, weighted_rows
+from linbench.solvers.columns import linear_sums, shifted, summed_product, weighted_rows
 
-from ..blocks import BLOCK_ROWS, LEAST_ROWS, MOST_FEATURES, summed_product
+from ..blocks import BLOCK_ROWS, LEAST_ROWS, MOST_FEATURES
 
 STRIPS_FROM, STRIP_COLUMNS = 256, 192
 
@@ -32,17 +31,9 @@ def gram_sums(X: Array, y: Array, shift: Array | None, y_shift: Array) -> Any:
     else:
         targets, roots = (y - y_shift)[:, None], torch.ones_like(y)
     sides = torch.cat([targets.T, roots[None]])
-    with_features = summed_product(sides.T, Z) if len(Z) >= LEAST_ROWS else sides @ Z
+    with_features = summed_product(sides.T, Z, BLOCK_ROWS) if len(Z) >= LEAST_ROWS else sides @ Z
     squares, totals = (sides[:-1] * sides[:-1]).sum(1), (sides[:-1] * roots).sum(1)
     return _gram(Z), with_features[:-1], with_features[-1], squares, totals
-
-
-def residual_sums(
-    X: Array, y: Array, shift: Array | None, y_shift: Array, coefs: Array, levels: Array
-) -> Any:
-    Z = shifted(X, shift)
-    residuals = residuals_of(Z, y, y_shift, coefs, levels).reshape(len(Z), -1)
-    return summed_product(residuals, Z), residuals.sum(0)
 
 
 def _gram(Z: Array) -> Array:

@@ -104,6 +104,20 @@ def weighted_rows(Z: Array, y: Array, y_shift: Array) -> tuple[Array, Array, Arr
     return Z * roots, (y[:, :count] - y_shift) * roots, roots.reshape(-1)
 
 
+def summed_product(left: Array, right: Array, block_rows: int) -> Array:
+    """left'right, a block of rows at a time.
+
+    Real columns repeat their values, and equal terms all round the same way, so long sums drift.
+    """
+    whole = len(left) - len(left) % block_rows
+    if whole == 0:
+        return left.T @ right
+    lefts = left[:whole].reshape(-1, block_rows, left.shape[1])
+    rights = right[:whole].reshape(-1, block_rows, right.shape[1])
+    total = (lefts.swapaxes(1, 2) @ rights).sum(0)
+    return total if whole == len(left) else total + left[whole:].T @ right[whole:]
+
+
 def linear_sums(Z: Array, targets: Array, roots: Array) -> tuple[Array, Array, Array, Array]:
     if len(targets.shape) == 1:  # a product sums columns faster than .sum(0) does
         return targets @ Z, roots @ Z, targets @ targets, targets.sum()

@@ -58,7 +58,7 @@ def test_real_tables(fit, name):
 @pytest.mark.parametrize("backend", ["numpy", "numba"])
 def test_awkward_tables(require, backend):
     require(backend)
-    for seed in range(24):
+    for seed in (*range(21), 144, 345, 459):  # the last three have sorted repeats
         X, y, weights, l2 = awkward(seed)
         judge = Judge(X, y, Objective(l2=l2), weights)
         order = "F" if seed % 2 else "C"
@@ -79,7 +79,7 @@ def test_many_correlated_features_with_no_true_intercept(fit, dtype):
     [
         (Source("rand", resample=40_000), ("cholesky",)),
         (Source("correlated:rows=2e4,features=20,correlation=0,intercept=0"), ("cholesky",)),
-        (Source("breast_cancer", resample=20_000), ("cholesky", "correction")),
+        (Source("breast_cancer", resample=300_000), ("cholesky", "correction")),
         (Source("dummy_trap", resample=40_000), ("orthogonalization",)),
     ],
 )

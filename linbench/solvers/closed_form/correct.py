@@ -8,7 +8,9 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.solvers.closed_form.equations import Equations
-from linbench.solvers.columns import shifted
+from linbench.solvers.columns import shifted, summed_product
+
+BLOCK_ROWS = 64
 
 
 def corrected(equations: Equations, solutions: Host) -> Host:
@@ -32,19 +34,17 @@ def corrected(equations: Equations, solutions: Host) -> Host:
 
 
 def residual_sums(
-    X: Array, y: Array, shift: Array | None, y_shift: Array, coefs: Array, levels: Array
+    X: Array,
+    y: Array,
+    shift: Array | None,
+    y_shift: Array,
+    coefs: Array,
+    levels: Array,
+    block_rows: int = BLOCK_ROWS,
 ) -> Any:
     """Z'r and the sum of r, for the shifted rows Z and their weighted residuals r."""
-    Z = shifted(X, shift)
-    residuals = residuals_of(Z, y, y_shift, coefs, levels)
-    if len(residuals.shape) == 1:
-        return residuals @ Z, residuals.sum()
-    return residuals.T @ Z, residuals.sum(0)
-
-
-def residuals_of(Z: Array, y: Array, y_shift: Array, coefs: Array, levels: Array) -> Array:
-    if len(y.shape) == 1:
-        return (y - y_shift) - (Z @ coefs[0] + levels)
-    count = len(y_shift)
+    Z, y, count = shifted(X, shift), y.reshape(len(y), -1), len(y_shift)
     residuals = (y[:, :count] - y_shift) - (Z @ coefs.T + levels)
-    return residuals if y.shape[1] == count else residuals * y[:, count:]
+    if y.shape[1] > count:
+        residuals = residuals * y[:, count:]
+    return summed_product(residuals, Z, block_rows), residuals.sum(0)

@@ -18,7 +18,9 @@ from linbench.solvers.columns import SAMPLE_ROWS, Columns, MeasuredData
 
 TERMS_PER_BIASED_ROUNDING = 10
 ROUNDINGS_OF_MANY_TILES = 2
-RESIDUAL_SHARE = 0.02  # of the residuals' rounding, what is left after it has averaged out
+# What is left of a correction's rounding after it has averaged out: at least this share, and this
+# over the root of the row count, which is the worst that sorted repeats of rows can do.
+LEAST_SHARE, SORTED_SHARE = 0.02, 64
 
 
 @dataclass(frozen=True)
@@ -113,5 +115,6 @@ def error_after_correcting(
     """Where steps in working precision stop gaining. `once` is for one rounding in each sum."""
     residual = math.sqrt(max(columns.centred_squares[-1] - projection @ projection, 0))
     of_rows = (once.sums + math.sqrt(columns.shifted_squares[-1])) / math.sqrt(factor.growth)
-    share = (of_rows + RESIDUAL_SHARE * residual) / once.sums
+    of_sums = max(LEAST_SHARE, SORTED_SHARE / math.sqrt(columns.rows)) * residual
+    share = (of_rows + of_sums) / once.sums
     return share * once.worst + once.cancelling
