@@ -13,6 +13,7 @@ from linbench.models.objective import Objective
 from linbench.solvers.backend import Kernel
 from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.dependence import combination_sums
+from linbench.solvers.closed_form.estimate import neighbours
 from linbench.solvers.closed_form.factor import CHEAP_VALUES
 from linbench.solvers.closed_form.gram import RoughSums, gram_sums, rotated_sums
 from linbench.solvers.columns import sample_rows
@@ -27,7 +28,8 @@ from .network import NetworkRunner, network_sums
 from .shuffle import matches_numpy, permutations
 from .training import LinearRunner, objective_sums
 
-SHARED = sample_rows, residual_sums, combination_sums, turned  # views, and calls to BLAS
+# These are only views, or calls to BLAS.
+SHARED = sample_rows, neighbours, residual_sums, combination_sums, turned
 
 
 class NumbaBackend(NumPyBackend):

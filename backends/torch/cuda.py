@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
-from importlib import import_module
 from typing import Any
 
 import torch
@@ -34,7 +32,7 @@ class TorchCudaBackend(TorchBackend):
             raise Unavailable("torch sees no CUDA GPU; it needs one, and a CUDA build of torch")
         super().__init__(device, dtype)
         self.tile_bytes = torch.cuda.get_device_properties().total_memory // gpu.TILES_IN_MEMORY
-        self.bytes_before = 0
+        self.bytes_before, self.has_triton = 0, True
 
     def array(self, values: Host) -> Array:
         host = super().array(values)
@@ -95,22 +93,19 @@ class TorchCudaBackend(TorchBackend):
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:
         is_narrow = X.numel() >= FUSED_FROM_VALUES and X.shape[1] <= MOST_FUSED_FEATURES
-        if kernel in (gram_sums, residual_sums) and is_narrow and y.ndim == 1 and _fused():
-            sums = _fused().fused_sums(X, y, self.tile_rows(X.shape[1]), *constants)
-            return list(_fused().unpack(self.numpy(sums), X.shape[1], kernel is gram_sums))
+        is_fused = kernel in (gram_sums, residual_sums) and is_narrow and y.ndim == 1
+        if is_fused and self.has_triton:
+            try:
+                from .fused import fused_sums, unpack
+
+                sums = fused_sums(X, y, self.tile_rows(X.shape[1]), *constants)
+            except torch.OutOfMemoryError:
+                raise
+            except Exception:  # it needs Linux, a C compiler and a recent card
+                self.has_triton = False
+            else:
+                return list(unpack(self.numpy(sums), X.shape[1], kernel is gram_sums))
         return self.fetch(gpu.sum_blocks(self, torch, torch.vmap, kernel, widen, X, y, constants))
 
     def runner(self, style: str, training: Training) -> Runner | None:
         return GraphRunner(training) if style == "tuned" else super().runner(style, training)
-
-
-@cache
-def _fused() -> Any:
-    """None where Triton cannot run: it needs Linux, a C compiler and a recent card."""
-    try:
-        module = import_module(".fused", __package__)
-        ones = torch.ones(16, 1, dtype=torch.float64, device="cuda")
-        module.fused_sums(ones, ones[:, 0], 1024, None, ones[0])
-    except Exception:
-        return None
-    return module

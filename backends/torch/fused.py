@@ -36,7 +36,7 @@ def _block_sums(  # type: ignore[no-untyped-def]
     """Write t'Z, 1'Z and (t't, t'1), then Z'Z. With `coefs`, t is the residuals, with no Z'Z."""
     dtype = X.dtype.element_ty
     block, columns = tl.program_id(0).to(tl.int64), tl.arange(0, WIDTH)
-    is_column = columns < FEATURES
+    is_column, offsets = columns < FEATURES, columns.to(tl.int64) * column_stride
     shifts = tl.zeros((WIDTH,), dtype) if shift is None else tl.load(shift + columns, is_column, 0)
     gram = tl.zeros((WIDTH, WIDTH), dtype)
     cross, totals = tl.zeros((STEP, WIDTH), dtype), tl.zeros((STEP, WIDTH), dtype)
@@ -45,7 +45,7 @@ def _block_sums(  # type: ignore[no-untyped-def]
         at = block * BLOCK + start + tl.arange(0, STEP)
         is_row = at < rows
         inside = is_row[:, None] & is_column[None, :]
-        values = tl.load(X + at[:, None] * row_stride + columns[None, :] * column_stride, inside, 0)
+        values = tl.load(X + at[:, None] * row_stride + offsets[None, :], inside, 0)
         Z = tl.where(inside, values - shifts[None, :], 0)
         target = tl.load(y + at * y_stride, is_row, 0) - tl.load(y_shift)
         if coefs is None:

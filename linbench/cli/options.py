@@ -16,6 +16,13 @@ def _columns(help: str) -> Any:
     return Option(metavar="COLUMNS", help=f"{help} Repeat it, or use commas.")
 
 
+def _count(text: str) -> int:
+    """Such as 1e6."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} is not a whole number")
+    return int(float(text))
+
+
 @dataclass
 class Data:
     data: Annotated[
@@ -38,7 +45,8 @@ class Data:
     degree: Annotated[int, Option(help="Add products of up to this many features.")] = 1
     test_size: Annotated[float, Option(help="Hold this share of the rows out.")] = 0.0
     resample: Annotated[
-        int | None, Option(metavar="ROWS", help="Draw this many rows, with replacement.")
+        int | None,
+        Option(metavar="ROWS", parser=_count, help="Draw this many rows, with replacement."),
     ] = None
     header: Annotated[
         bool | None, Option(help="Whether the first row holds names. A row of numbers does not.")

@@ -38,6 +38,9 @@ def resample(data: Dataset, rows: int, seed: int = 0) -> Dataset:
         raise ValueError(f"--resample must be 1 or more rows, not {rows}")
     require_memory(8 * rows * (data.X.shape[1] + 3), f"--resample {rows}")
     chosen = np.random.default_rng(seed).integers(len(data.y), size=rows)
+    if data.classes and len(lost := np.setdiff1d(data.y, data.y[chosen])):
+        label = data.classes[int(lost[0])]
+        raise ValueError(f"--resample {rows} drew no row of the class {label!r}; draw more rows")
     X = filled(lambda tile: data.X[chosen[tile]], (rows, data.X.shape[1]))
     weights = None if data.weights is None else data.weights[chosen]
     return replace(data, name=f"{data.name} resampled", X=X, y=data.y[chosen], weights=weights)

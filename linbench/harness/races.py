@@ -73,9 +73,17 @@ def races(settings: Settings) -> Iterator[Group]:
 
 
 def table_race(settings: Settings, data: Dataset) -> Iterator[Group]:
-    """A user's own table, if all the rivals can fit it."""
-    if settings.objective == LEAST_SQUARES and data.weights is None and data.y.ndim == 1:
+    """The closed form on a user's own table. The rivals are all set up with an intercept."""
+    objective = settings.objective
+    if objective == LEAST_SQUARES and data.weights is None and data.y.ndim == 1:
         yield race(settings.series, data, settings.dtype, [*LSTSQ, RIDGE, ONEDAL], ON_A_TABLE)
+    elif objective.is_least_squares and objective.intercept:
+        yield replace(_against_estimators(settings, data, 2), objective=objective)
+
+
+def _against_estimators(settings: Settings, data: Source | Dataset, ratio: float) -> Group:
+    targets = {"numba": [target(ratio, f"{ONEDAL} and {RIDGE}", ONEDAL, RIDGE)], "numpy": []}
+    return race(settings.series, data, settings.dtype, [ONEDAL, RIDGE], targets)
 
 
 def _on_real_tables(settings: Settings) -> Iterator[Group]:
@@ -83,10 +91,7 @@ def _on_real_tables(settings: Settings) -> Iterator[Group]:
     for table in REAL_TABLES:
         yield race(series, table, dtype, [*LSTSQ, RIDGE, ONEDAL], ON_A_TABLE)
 
-    def against_estimators(source: Source, ratio: float) -> Group:
-        targets = {"numba": [target(ratio, f"{ONEDAL} and {RIDGE}", ONEDAL, RIDGE)], "numpy": []}
-        return race(series, source, dtype, [ONEDAL, RIDGE], targets)
-
+    against_estimators = partial(_against_estimators, settings)
     for rows, features, intercept in ((200_000, 100, 0), (70_000, 300, 1.5), (20_000, 1000, 0)):
         yield against_estimators(correlated(rows=rows, features=features, intercept=intercept), 1.5)
     diabetes = Source("diabetes", resample=10**6)

@@ -8,6 +8,7 @@ from linbench.arrays import Host
 from linbench.tiles import over_tiles, tile_rows
 
 BLOCK_ROWS = 2048
+DOUBTFUL = 1e-12  # a singular value below this share of the largest
 
 
 class Factors:
@@ -37,12 +38,37 @@ class Factors:
         if self.is_stacked:
             root, most_rank = np.vstack([root, np.diag(penalties / self.norms)]), features
         _, singular, self.right = np.linalg.svd(root, full_matrices=False)
+        if rows > features + 1 and singular[-1] < DOUBTFUL * singular[0]:
+            self._measure_again(X, singular, penalties / self.norms * self.is_stacked)
         self.largest, self.singular = singular[0], singular[:most_rank]
 
     def serve_after_rounding(self, eps: float) -> bool:
         """Whether Newton's steps with these still converge fast, once the data has been rounded."""
         is_full = len(self.singular) == len(self.units)
         return bool(is_full and self.singular[-1] > 1e4 * eps * max(1, self.largest))
+
+    def _measure_again(self, X: Host, singular: Host, penalties: Host) -> None:
+        """Correct the least singular values and their vectors, in long double.
+
+        On repeated values QR's roundings add up, and lift a dummy trap's zero past any threshold.
+        """
+        count = int((singular >= DOUBTFUL * singular[0]).sum())
+        firm, doubtful = self.right[:count], self.right[count:]
+
+        def sums(tile: slice) -> Host:
+            rows = (X[tile] / self.units - self.means) / self.norms
+            rows *= np.sqrt(self.weights[tile])[:, None]
+            images = rows.dot(doubtful.T).astype(float)
+            return np.asarray(images.T @ np.hstack([rows.astype(float), images]))
+
+        with_rows, squares = np.hsplit(np.sum(over_tiles(sums, X.shape), axis=0), [X.shape[1]])
+        with_rows += doubtful * penalties**2
+        squares += doubtful * penalties**2 @ doubtful.T
+        shared = with_rows @ firm.T / singular[:count]
+        values, turn = np.linalg.eigh(squares - shared @ shared.T)
+        tilt = shared / singular[:count]
+        singular[count:] = np.sqrt(np.maximum(values[::-1], 0))
+        self.right = np.vstack([firm + tilt.T @ doubtful, turn.T[::-1] @ (doubtful - tilt @ firm)])
 
     def _centred(self, rows: Host) -> Host:
         scaled: Host = rows / self.units

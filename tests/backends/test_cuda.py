@@ -1,6 +1,7 @@
 """The CUDA path. Its contract, NIST and rank tests are the CPU's, with the `gpu` mark."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -201,6 +202,9 @@ def test_large_correlated_tables(require, name, rows, features, dtype, digits):
     X, y = np.asfortranarray(data.X, dtype), data.y.astype(dtype)
     fit = linbench.fit(X, y, backend=name, device="cuda", dtype=dtype)
     assert Judge(X, y).judge(ClosedForm(), fit).digits >= digits
+    ops = open_backend(name, "cuda", dtype)
+    if name == "torch" and find_spec("triton") and not ops.describe().get("simulated"):
+        assert ops.has_triton
 
 
 @pytest.mark.gpu

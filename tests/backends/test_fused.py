@@ -27,7 +27,7 @@ for rows, features, order in (150, 1, "C"), (64, 32, "C"), (131, 37, "F"):
         sums = fused_sums(*tensors[:2], 64, *tensors[2:]).numpy()
         found = unpack(sums, features, kernel is gram_sums)
         for part, expected in zip(found, kernel(X, y, *constants), strict=True):
-            np.testing.assert_allclose(part, expected, atol=1e-11)
+            np.testing.assert_allclose(np.ravel(part), np.ravel(expected), atol=1e-11)
 """
 
 

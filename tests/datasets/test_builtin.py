@@ -56,3 +56,25 @@ def test_columns_of_a_built_in_set_can_be_chosen():
 
 def test_commas_separate_names_unless_a_name_has_them():
     assert pick_columns(["a", "b", "c, d"], ["B, a", "c, d"]) == ["b", "a", "c, d"]
+
+
+def test_correlated_data_has_its_traits_on_any_number_of_cores(monkeypatch):
+    spec = Source("correlated:rows=7e4,features=3,correlation=0.5,offset=10,decimals=2,intercept=0")
+    data = spec.load()
+    assert np.corrcoef(data.X.T)[0, 1:] == pytest.approx(0.5, abs=0.02)
+    assert data.X.mean(axis=0) / data.X.std(axis=0) == pytest.approx(10, rel=0.02)
+    assert (data.X.round(2) == data.X).all()
+    monkeypatch.setattr("linbench.tiles.usable_cores", lambda: 1)
+    assert spec.load().digest == data.digest
+
+
+def test_resampling_draws_whole_rows_and_keeps_every_class(cli):
+    small, large = Source("housing").load(), Source("housing", resample=500).load()
+    rows = np.column_stack([large.X, large.y])
+    assert len(rows) == 500
+    assert np.array_equal(
+        np.unique(rows, axis=0), np.unique(np.column_stack([small.X, small.y]), axis=0)
+    )
+    assert "training   1,000" in cli("fit", "--data=housing", "--resample=1e3").stdout
+    with pytest.raises(ValueError, match="drew no row of the class"):
+        Source("wine", resample=2).load()

@@ -112,3 +112,17 @@ def test_an_ill_conditioned_fit_matches_exact_arithmetic(backend):
     fit = linbench.fit(data.X, data.y, backend=backend)
     exact = LeastSquares(data.X, data.y, True, EPS).parameters
     assert [*fit.coef, fit.intercept] == pytest.approx(exact, rel=1e-14, abs=0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.filterwarnings("ignore::linbench.FitWarning")
+def test_the_rank_of_long_dummy_traps(seed):
+    random, rows = np.random.default_rng(seed), 30_000
+    shares = [[0.9, 0.09, 0.01], [0.25] * 4, [0.5, 0.5]][: 1 + seed % 3]
+    dummies = [np.eye(len(each))[random.choice(len(each), rows, p=each)] for each in shares]
+    X = np.column_stack([*dummies, random.normal(size=(rows, 2))])
+    y = X @ random.normal(size=X.shape[1]) + random.normal(size=rows)
+    judge = Judge(X, y)
+    assert judge.solutions[0].rank == X.shape[1] - len(shares)
+    judgement = judge.judge(linbench.ClosedForm(), linbench.fit(X, y))
+    assert judgement.verdict == "agree" and judgement.digits > 13

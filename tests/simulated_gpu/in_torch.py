@@ -1,5 +1,6 @@
 """PyTorch's cards hold tensors of a subclass that refuses NumPy, and operands from elsewhere."""
 
+import sys
 import threading
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
@@ -171,6 +172,7 @@ def _on_device(device):
 def install():
     import torch._dynamo  # the optimizers would load it later, and it would look for a real card
 
+    sys.modules["linbench.backends.torch.fused"] = None  # test_fused.py runs it, interpreted
     torch.Tensor.to, torch.vmap = _to, _vmap
     for name in ("empty", "eye", "ones", "zeros"):
         setattr(torch, name, _placing(getattr(torch, name)))

@@ -102,10 +102,22 @@ def test_mixed_precision_keeps_its_digits_or_steps_aside(require, monkeypatch, b
     monkeypatch.setattr(open_backend(backend), "mixed_from_features", 40)
     data = correlated(4000, 40, intercept=0)
     near = np.column_stack([data.X, data.X[:, 0] + 1e-3 * np.sin(np.arange(4000))])
-    dependent = np.column_stack([data.X, data.X[:, 0]])
     tables = {"easy": data.X, "offset": data.X + 1e3, "tiny": data.X * 1e-22, "huge": data.X * 1e30}
-    for name, X in (tables | {"near": near, "dependent": dependent}).items():
+    for name, X in (tables | {"near": near}).items():
         fit = linbench.fit(X, data.y, backend=backend)
         assert Judge(X, data.y).judge(ClosedForm(), fit).digits >= 13, name
-        if name in ("easy", "tiny", "near", "dependent"):
+        if name in ("easy", "tiny", "near"):
             assert ("mixed precision" in fit.techniques) == (name == "easy"), name
+    halved = Judge(data.X, data.y).optimum[0][0, :-1] / np.append(2, np.ones(39))
+    fit = linbench.fit(np.column_stack([data.X, data.X[:, 0]]), data.y, backend=backend)
+    assert fit.rank == 40 and "mixed precision" not in fit.techniques
+    assert np.linalg.norm(fit.coef - np.append(halved, halved[0])) < 1e-13 * np.linalg.norm(halved)
+
+
+@pytest.mark.parametrize("dtype", DIGITS)
+def test_sorted_rows_keep_their_digits(fit, dtype):
+    data = Source("longley", resample=60_000).load()
+    rows = np.argsort(data.y)
+    X, y = data.X[rows].astype(dtype), data.y[rows].astype(dtype)
+    judgement = Judge(X, y).judge(ClosedForm(), fit(X, y, dtype=dtype))
+    assert judgement.verdict == "agree" and judgement.digits >= DIGITS[dtype]

@@ -11,16 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linbench.arrays import Host
+from linbench.arrays import Array, Host
 from linbench.solvers.backend import LONGEST_SUM, Backend
 from linbench.solvers.closed_form.factor import Factor, nonzero
 from linbench.solvers.columns import SAMPLE_ROWS, Columns, MeasuredData
 
 TERMS_PER_BIASED_ROUNDING = 10
 ROUNDINGS_OF_MANY_TILES = 2
-# What is left of a correction's rounding after it has averaged out: at least this share, and this
-# over the root of the row count, which is the worst that sorted repeats of rows can do.
-LEAST_SHARE, SORTED_SHARE = 0.02, 64
+# What is left of a correction's rounding once it has averaged out: at least this share, and this
+# over the root of the row count. Where neighbouring rows have like residuals, little averages out.
+LEAST_SHARE, SHARE_OF_ONE_ROW, SHARE_IF_SORTED = 0.02, 64, 100
+NEIGHBOURS, LIKENESS_IF_SORTED = 256, 0.25
 
 
 @dataclass(frozen=True)
@@ -110,11 +111,29 @@ def estimate_error(
 
 
 def error_after_correcting(
-    columns: Columns, projection: Host, factor: Factor, once: Estimate
+    columns: Columns, projection: Host, factor: Factor, once: Estimate, is_sorted: bool
 ) -> float:
     """Where steps in working precision stop gaining. `once` is for one rounding in each sum."""
     residual = math.sqrt(max(columns.centred_squares[-1] - projection @ projection, 0))
     of_rows = (once.sums + math.sqrt(columns.shifted_squares[-1])) / math.sqrt(factor.growth)
-    of_sums = max(LEAST_SHARE, SORTED_SHARE / math.sqrt(columns.rows)) * residual
-    share = (of_rows + of_sums) / once.sums
-    return share * once.worst + once.cancelling
+    share = max(LEAST_SHARE, SHARE_OF_ONE_ROW / math.sqrt(columns.rows))
+    of_sums = (SHARE_IF_SORTED if is_sorted else share) * residual
+    return (of_rows + of_sums) / once.sums * once.worst + once.cancelling
+
+
+def looks_sorted(ops: Backend, table: MeasuredData, solutions: Host) -> Host:
+    """For each target, whether a row's residual tells the next one's: as in time, or in repeats."""
+    X, y, next_X, next_y = ops.fetch(ops.compile(neighbours)(table.X, table.y))
+
+    def residuals(rows: Host, targets: Host) -> Host:
+        predictions = rows @ solutions[:, :-1].T + solutions[:, -1]
+        return np.asarray(targets.reshape(len(rows), -1)[:, : len(solutions)] - predictions)
+
+    own, following = residuals(X, y), residuals(next_X, next_y)
+    return np.asarray((own * following).sum(0) >= LIKENESS_IF_SORTED * (own * own).sum(0))
+
+
+def neighbours(X: Array, y: Array) -> tuple[Array, ...]:
+    step = max(1, len(X) // NEIGHBOURS) | 1
+    own, following = slice(0, len(X) - 1, step), slice(1, len(X), step)
+    return X[own], y[own], X[following], y[following]

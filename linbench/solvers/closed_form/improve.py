@@ -13,6 +13,7 @@ from linbench.solvers.closed_form.estimate import (
     Magnification,
     error_after_correcting,
     estimate_error,
+    looks_sorted,
     rough_sensitivity,
     roundings_in_a_sum,
 )
@@ -93,12 +94,11 @@ def _for_a_large_table(
         return refinements, 0
 
     sensitivity = magnification.of(np.ones(len(roundings)))
+    is_sorted = looks_sorted(ops, equations.table, solutions)
     for each in refinements:
         once = estimate_error(each.columns, each.high, sensitivity, 1.0)
-        if (
-            error_after_correcting(each.columns, factor.target[:, each.target], factor, once)
-            > allowed
-        ):
+        projection, sorted_rows = factor.target[:, each.target], is_sorted[each.target]
+        if error_after_correcting(each.columns, projection, factor, once, sorted_rows) > allowed:
             return refinements, 0
     worst = max(each.loss for each in refinements)
     return refinements, math.ceil(math.log(allowed / worst) / math.log(contraction))
