@@ -14,7 +14,6 @@ from linbench.solvers.backend import Kernel
 from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.dependence import combination_sums
 from linbench.solvers.closed_form.estimate import neighbours
-from linbench.solvers.closed_form.factor import CHEAP_VALUES
 from linbench.solvers.closed_form.gram import RoughSums, gram_sums, rotated_sums
 from linbench.solvers.columns import sample_rows
 from linbench.solvers.methods import SGD
@@ -48,8 +47,8 @@ class NumbaBackend(NumPyBackend):
 
     def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, float] | None:
         rows, features = X.shape
-        is_small = features < min(rows, small.MOST_FEATURES + 1) and rows * features <= CHEAP_VALUES
-        if not is_small or X.itemsize != 8:
+        is_small = features <= small.MOST_FEATURES and rows * features <= small.MOST_VALUES
+        if not (is_small and features < rows and X.itemsize == 8):
             return None
         coef = np.empty((1, features))
         bias = small.solve(kernels.uniform(X), kernels.uniform(y), intercept, coef)

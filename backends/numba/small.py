@@ -17,7 +17,7 @@ from linbench.solvers.columns import SAFE_MEAN_SQUARES
 
 from .compiling import exact, vectorizing
 
-MOST_FEATURES = 32
+MOST_FEATURES, MOST_VALUES = 32, 1 << 17
 LEAST_SQUARE, MOST_SQUARE = SAFE_MEAN_SQUARES[8]
 # Within these, one step of refinement leaves less than a rounding.
 MOST_GROWTH, MOST_OFFSET = 1e5, 1e4
