@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -19,8 +20,11 @@ _lock = fork_safe_lock()  # the thread count is global
 
 
 @cache
-def _libraries() -> list[Any]:
-    """None in a user's environment without threadpoolctl, or for a BLAS that it cannot see."""
+def _libraries(with_scipy: bool) -> list[Any]:
+    """None in a user's environment without threadpoolctl, or for a BLAS that it cannot see.
+
+    SciPy brings a BLAS of its own, so they are looked up again once it has been loaded.
+    """
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:
@@ -32,13 +36,14 @@ def _libraries() -> list[Any]:
 def one_blas_thread() -> Iterator[int]:
     """Gives the number of threads that were allowed before."""
     with _lock:
-        counts = [library.num_threads for library in _libraries()]
+        libraries = _libraries("scipy.linalg" in sys.modules)
+        counts = [library.num_threads for library in libraries]
         try:
-            for library in _libraries():
+            for library in libraries:
                 library.set_num_threads(1)
             yield max(counts, default=usable_cores())
         finally:
-            for library, count in zip(_libraries(), counts, strict=True):
+            for library, count in zip(libraries, counts, strict=True):
                 library.set_num_threads(count)
 
 

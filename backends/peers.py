@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,18 +14,15 @@ from linbench.workers.jobs import Call, Job, transfer
 
 def with_ones(solve: Callable[[Any, Any], Any], job: Job, widens: bool = False) -> Call:
     """A `lstsq` is given its column of ones beforehand, so that making it is not charged to it."""
-    ops, seconds = job.ops, None
-    if ops.device == "cuda" and not job.from_host:
+    ops = job.ops
+    if job.from_host:
+        order = "C" if np.asarray(job.X).flags.c_contiguous else "F"
+        design = np.ones((len(job.y), job.X.shape[1] + 1), ops.dtype, order)  # type: ignore[call-overload]
+        design[:, :-1], seconds = job.X, None
+    else:
         problem, seconds = transfer(job)
         with ops.settings():
             placed = ops.join([problem.X, problem.X[:, :1] * 0 + 1]), problem.y
-    else:
-        order = "C" if np.asarray(job.X).flags.c_contiguous else "F"
-        design = np.ones((len(job.y), job.X.shape[1] + 1), ops.dtype, order)  # type: ignore[call-overload]
-        design[:, :-1] = job.X
-        if not job.from_host:
-            problem, seconds = transfer(replace(job, X=design))
-            placed = problem.X, problem.y
     note = ""
     if widens and ops.dtype == "float32":
         note = f"{job.name} computes in float64, whatever the dtype."

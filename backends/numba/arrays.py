@@ -45,14 +45,14 @@ class NumbaBackend(NumPyBackend):
         compiled: Kernel = getattr(kernels, kernel.__name__)
         return compiled
 
-    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, float] | None:
+    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host] | None:
         rows, features = X.shape
         is_small = features <= small.MOST_FEATURES and rows * features <= small.MOST_VALUES
         if not (is_small and features < rows and X.itemsize == 8):
             return None
         coef = np.empty((1, features))
         bias = small.solve(kernels.uniform(X), kernels.uniform(y), intercept, coef)
-        return None if math.isnan(bias) else (coef, bias)
+        return None if math.isnan(bias) else (coef, np.array([bias]))
 
     def longest_sum(self, columns: int) -> int:
         is_streamed = columns <= streaming.MOST_FEATURES

@@ -5,6 +5,7 @@ Parameters are one flat vector, in the order of a fit's path.
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +19,14 @@ from linbench.solvers.sgd.passes import ObjectiveSums
 from linbench.solvers.sgd.rules import Recipe, update
 from linbench.solvers.sgd.runners import Training
 
+from ..blas import one_blas_thread
 from .compiling import vectorizing
 from .kernels import uniform
 from .losses import LOSSES, to_slopes
 from .prefetch import next_row
 from .training import CompiledRunner, clipping_factor
+
+THREADED_FROM_PRODUCTS = 1 << 22  # of a step; below it, handing work over costs more than it saves
 
 
 class Network(NamedTuple):
@@ -54,7 +58,9 @@ class NetworkRunner(CompiledRunner):
         self, X: Host, y: Host, weights: Host, order: Host, size: int, rate: float
     ) -> None:
         optimizer = self.state, self.recipe, rate, self.steps
-        _steps(X, y, weights, order, size, self.network, self.penalty, *optimizer)
+        is_small = size * self.state.shape[1] < THREADED_FROM_PRODUCTS
+        with one_blas_thread() if is_small else nullcontext():
+            _steps(X, y, weights, order, size, self.network, self.penalty, *optimizer)
 
     def parameters(self) -> Host:
         return np.array(self.state[0])

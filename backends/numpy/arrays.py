@@ -21,14 +21,12 @@ from linbench.solvers.threads import in_parallel
 from .. import blocks
 from ..blas import for_factoring, inverse_cholesky, one_blas_thread
 from . import kernels
-from .tiled import TiledRows, is_mapped, take_rows
+from .tiled import TILED_FROM_BYTES, TiledRows, stays_in_place, take_rows
 from .training import InPlaceRunner
 
 BYTES_PER_THREAD = 1 << 21  # less than this is done before a second thread has woken
 # On less of a narrow table, the threads mostly wait for each other's calls.
 NARROW_TILE_BYTES = 3 << 19
-TILED_FROM_BYTES = 1 << 22
-MOST_COPIED_BYTES = 1 << 30  # SGD is faster on a standardized copy, if there is room for one
 
 
 class NumPyBackend(Backend):
@@ -98,8 +96,7 @@ class NumPyBackend(Backend):
 
     def _converted(self, convert: Callable[[Host], Host], X: Array) -> Array:
         tiled, size = TiledRows(X, convert), max(8, self.tile_bytes // (8 * X.shape[1]))
-        most_bytes = TILED_FROM_BYTES if is_mapped(X) else MOST_COPIED_BYTES
-        if tiled.nbytes > most_bytes and len(X) > X.shape[1]:
+        if stays_in_place(tiled):
             return tiled
         result = np.empty(tiled.shape, tiled.dtype)
 

@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from linbench.arrays import Array, Host
 
+TILED_FROM_BYTES, MOST_COPIED_BYTES = 1 << 22, 1 << 30
 PRODUCT_VALUES = 1 << 16
 
 
@@ -64,8 +65,16 @@ def take_rows(array: Array, rows: Host) -> Array:
     return array.take(rows, 0)
 
 
-def is_mapped(array: Array) -> bool:
-    """Whether its values come from a file."""
-    while isinstance(array, TiledRows | np.ndarray):
-        array = array.source if isinstance(array, TiledRows) else array.base
-    return isinstance(array, mmap.mmap)
+def stays_in_place(table: TiledRows) -> bool:
+    """Whether to go on converting it as it is read, though SGD is faster on a converted copy."""
+    source: Any = table
+    while isinstance(source, TiledRows):
+        source = source.source
+    has_whole_rows = source.flags.c_contiguous
+    while isinstance(source, np.ndarray):
+        source = source.base
+    if len(table) <= table.shape[1]:
+        return False
+    if isinstance(source, mmap.mmap):
+        return table.nbytes > TILED_FROM_BYTES
+    return has_whole_rows and table.nbytes > MOST_COPIED_BYTES

@@ -92,9 +92,8 @@ class TorchCudaBackend(TorchBackend):
     def sum_tiles(
         self, kernel: Kernel, X: Array, y: Array, *constants: Array, widen: bool = False
     ) -> list[Host]:
-        is_narrow = X.numel() >= FUSED_FROM_VALUES and X.shape[1] <= MOST_FUSED_FEATURES
-        is_fused = kernel in (gram_sums, residual_sums) and is_narrow and y.ndim == 1
-        if is_fused and self.has_triton:
+        is_tall = X.numel() >= FUSED_FROM_VALUES and X.shape[1] <= MOST_FUSED_FEATURES
+        if kernel in (gram_sums, residual_sums) and is_tall and y.ndim == 1 and self.has_triton:
             try:
                 from .fused import fused_sums, unpack
 

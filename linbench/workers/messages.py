@@ -26,6 +26,8 @@ def encode_result(result: Fit | Host) -> dict[str, Any]:
         "objective": result.objective.to_json(),
         "losses": result.losses.tolist(),
         "path": result.path.tolist(),
+        "features": None,  # a worker's columns are not the caller's
+        "encoder": None,
         "deviation": asdict(result.deviation),
         "classes": None if result.classes is None else result.classes.tolist(),
     }

@@ -163,7 +163,7 @@ def test_jax_keeps_compiled_code_for_only_so_many_shapes(require, monkeypatch):
 
 
 def test_a_blas_that_cannot_be_seen_still_leaves_all_cores_at_work(monkeypatch):
-    monkeypatch.setattr("linbench.backends.blas._libraries", list)
+    monkeypatch.setattr("linbench.backends.blas._libraries", lambda with_scipy: [])
     monkeypatch.setattr("linbench.backends.blas.usable_cores", lambda: 2)
     both = threading.Barrier(2, timeout=10)
     assert len(open_backend("numpy").share(lambda *_: both.wait(), 2, 1 << 30)) == 2

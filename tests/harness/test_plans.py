@@ -49,6 +49,14 @@ def test_every_peer_is_right_on_easy_data(require):
     assert verdicts == dict.fromkeys(peers, "agree") and len(peers) == 17
 
 
+def test_a_race_runs_in_each_layout():
+    races = [g for g in plan(Settings("full", backends=("numpy",))) if g.suite == "race"]
+    layouts = {g.layout: replace(g, data=SMALL, rounds=1) for g in races if g.layout != "C"}
+    with Bench() as bench:
+        records = list(bench.run(layouts.values()))
+    assert len(layouts) == 2 and all(r.verdict == "agree" and r.seconds for r in records)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["torch", "jax"])
 def test_every_style_agrees_on_a_gpu(name, require):

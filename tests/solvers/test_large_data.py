@@ -116,7 +116,7 @@ def test_a_table_that_is_converted_as_it_is_read_takes_every_path(require, monke
     fits = [{"X": X, "y": y, "backend": backend} | options for options in fits]
     expected = [linbench.fit(**options).coef for options in fits]
     monkeypatch.setattr("linbench.backends.numpy.arrays.TILED_FROM_BYTES", 0)
-    monkeypatch.setattr("linbench.backends.numpy.arrays.MOST_COPIED_BYTES", 0)
+    monkeypatch.setattr("linbench.backends.numpy.tiled.MOST_COPIED_BYTES", 0)
     for options, coef in zip(fits, expected, strict=True):
         assert_allclose(linbench.fit(**options).coef, coef, rtol=1e-9, atol=1e-12)
     X[250, 2] = np.nan

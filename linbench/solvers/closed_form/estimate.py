@@ -13,7 +13,8 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.solvers.backend import LONGEST_SUM, Backend
-from linbench.solvers.closed_form.factor import Factor, nonzero
+from linbench.solvers.closed_form.factor import Factor
+from linbench.solvers.closed_form.roots import nonzero
 from linbench.solvers.columns import SAMPLE_ROWS, Columns, MeasuredData
 
 TERMS_PER_BIASED_ROUNDING = 10

@@ -17,8 +17,9 @@ from linbench.solvers.closed_form.estimate import (
     rough_sensitivity,
     roundings_in_a_sum,
 )
-from linbench.solvers.closed_form.factor import CHEAP_VALUES, Factor
+from linbench.solvers.closed_form.factor import Factor
 from linbench.solvers.closed_form.refine import Refinement, refine
+from linbench.solvers.closed_form.roots import CHEAP_VALUES
 from linbench.solvers.columns import Columns
 
 # Estimated errors, in roundings, above which a solution is improved.

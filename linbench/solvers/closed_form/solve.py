@@ -28,18 +28,8 @@ class Solved(NamedTuple):
 
 
 def solve(ops: Backend, problem: Problem, objective: Objective, style: str) -> Fit:
-    is_plain = problem.weights is None and not objective.l2 and problem.outputs == 1
-    if (
-        is_plain
-        and style == "tuned"
-        and (found := ops.solve_small(problem.X, problem.y, objective.intercept))
-    ):
-        layers, techniques = [(found[0], np.array(found[1:]))], ("elimination", "refinement")
-        return Fit(layers, objective, rank=problem.X.shape[1], techniques=techniques)
-    return _solve_any(ops, problem, objective, style)
-
-
-def _solve_any(ops: Backend, problem: Problem, objective: Objective, style: str) -> Fit:
+    if style == "tuned" and (fit := _by_shortcut(ops, problem, objective)):
+        return fit
     problem, intercept = _without_idle_rows(ops, problem), objective.intercept
     rows, features = problem.X.shape
     if features > rows:
@@ -64,6 +54,16 @@ def _solve_any(ops: Backend, problem: Problem, objective: Objective, style: str)
                 f"this is the one of least norm{hint}",
             )
     return fit
+
+
+def _by_shortcut(ops: Backend, problem: Problem, objective: Objective) -> Fit | None:
+    if problem.weights is not None or objective.l2 or problem.outputs > 1:
+        return None
+    layer = ops.solve_small(problem.X, problem.y, objective.intercept)
+    if layer is None:
+        return None
+    techniques = "elimination", "refinement"
+    return Fit([layer], objective, rank=problem.X.shape[1], techniques=techniques)
 
 
 def _without_idle_rows(ops: Backend, problem: Problem) -> Problem:

@@ -6,8 +6,8 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 from linbench.solvers.backend import Backend
-from linbench.solvers.closed_form.factor import gram_root, nonzero, rank_threshold
 from linbench.solvers.closed_form.gram import gram_pass
+from linbench.solvers.closed_form.roots import gram_root, nonzero, rank_threshold
 from linbench.solvers.columns import MeasuredData, standardized, summarize
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbench.arrays import Array, Host
-from linbench.solvers.closed_form.factor import cholesky_factor, nonzero, stable_factor
+from linbench.solvers.closed_form.factor import cholesky_factor, stable_factor
 from linbench.solvers.closed_form.gram import gram_pass
+from linbench.solvers.closed_form.roots import nonzero
 from linbench.solvers.closed_form.wide import independent_rows
 from linbench.solvers.columns import MeasuredData, summarize
 from linbench.solvers.problem import with_weights
