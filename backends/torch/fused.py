@@ -11,7 +11,7 @@ import triton.language as tl
 
 from linbench.arrays import Array, Host
 
-LAUNCH = {16: (32, 1), 32: (16, 2), 64: (16, 4)}  # by width: rows a step, and warps
+LAUNCH = {16: (32, 1), 32: (16, 1), 64: (16, 4)}  # by width: rows a step, and warps
 
 
 @triton.jit  # type: ignore[untyped-decorator]
