@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from linbench.api import check, fit, load
+    from linbench.api import check, diff, fit, load
     from linbench.models.functions import Functions
     from linbench.models.network import MLP
     from linbench.solvers.backend import Backend, Unavailable
@@ -26,12 +26,13 @@ __all__ = [
     "Registration",
     "Unavailable",
     "check",
+    "diff",
     "fit",
     "load",
 ]
 
 _HOMES = {
-    "api": ("check", "fit", "load"),
+    "api": ("check", "diff", "fit", "load"),
     "models.network": ("MLP",),
     "models.functions": ("Functions",),
     "solvers.backend": ("Backend", "Unavailable"),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,10 @@ from linbench.solvers.result import Fit, FitWarning
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from linbench.ports.diff_result import Diff
+
+Environments = Mapping[str, Any] | Sequence[str] | str  # {"old": "torch==2.9"}, or "old=torch==2.9"
 
 
 def fit(
@@ -110,6 +115,32 @@ def check(
     return as_frame(execute(Request(settings, data, functions)).records)
 
 
+def diff(
+    old: str | os.PathLike[str],
+    new: str | os.PathLike[str],
+    *,
+    old_args: str | Sequence[str] = (),
+    new_args: str | Sequence[str] = (),
+    env: Environments = (),
+    steps: int | None = None,
+    time_limit: float = 120,
+) -> Diff:
+    """Run two training scripts as they are: do they take the same steps, and if not, why?
+
+    `env` gives "old" or "new" a Python or requirements. `time_limit` is for the whole run.
+    """
+    from linbench.ports.diff import diff_scripts
+    from linbench.workers.environments import Environment
+
+    parsed = [Environment.parse(option) for option in _env_options(env)]
+    environments = {environment.label: environment for environment in parsed}
+    if len(environments) < len(parsed):
+        raise ValueError("each script takes one environment, but a label was given twice")
+    return diff_scripts(
+        (old, new), (_words(old_args), _words(new_args)), environments, steps, time_limit
+    )
+
+
 def load(run_folder: str | os.PathLike[str]) -> pd.DataFrame:
     """A saved run, a row per case. `attrs` holds its settings, machines and versions."""
     from linbench.runs.store import as_frame, open_run
@@ -118,6 +149,17 @@ def load(run_folder: str | os.PathLike[str]) -> pd.DataFrame:
     frame = as_frame(run.records)
     frame.attrs = asdict(run.info)
     return frame
+
+
+def _env_options(env: Environments) -> tuple[str, ...]:
+    """As the command line has them."""
+    if isinstance(env, Mapping):
+        return tuple(f"{label}={value}" for label, value in env.items())
+    return (env,) if isinstance(env, str) else tuple(env)
+
+
+def _words(arguments: str | Sequence[str]) -> Sequence[str]:
+    return shlex.split(arguments) if isinstance(arguments, str) else arguments
 
 
 def _dtype_name(dtype: Any) -> str:

@@ -91,7 +91,7 @@ def execute(request: Request, command: str = "", out: Path | None = None) -> Run
         run = Run(new_info(settings, command, groups), _check_solvers(request))
         run.info.planned, run.info.complete = len(run.records), True
         if saves:
-            folder = store.new_folder(out)
+            folder = store.claim_folder(out)
             for record in run.records:
                 store.append(folder, record)
         return _finish(request, run, folder)
@@ -99,7 +99,7 @@ def execute(request: Request, command: str = "", out: Path | None = None) -> Run
         hosts = len(executor.hosts) if settings.each_host else 1
         run = Run(new_info(settings, command, groups, hosts), [])
         if saves:
-            folder = store.new_folder(out)
+            folder = store.claim_folder(out)
             store.write_info(folder, run.info)
             _carry_out(request, run, folder, groups, executor)
         else:

@@ -1,9 +1,11 @@
-"""An assertion for your own test suite."""
+"""Assertions for your own test suite."""
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
+from linbench import api
 from linbench.datasets.dataset import Dataset
 from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
 from linbench.models.objective import Objective
@@ -46,3 +48,13 @@ def assert_agrees(
             raise AssertionError(
                 f"{record.backend} on the {record.dataset}: {record.verdict}: {record.reason}"
             )
+
+
+def assert_same_steps(
+    old: str | os.PathLike[str], new: str | os.PathLike[str], **options: Any
+) -> None:
+    """Raise AssertionError, with the cause, unless `linbench.diff(old, new, **options)` agrees."""
+    __tracebackhide__ = True
+    found = api.diff(old, new, **options)
+    if found.verdict != "agree":
+        raise AssertionError(repr(found))

@@ -13,6 +13,7 @@ from typer.core import TyperCommand
 from linbench import __version__
 from linbench.cli.backends import backends
 from linbench.cli.compare import compare
+from linbench.cli.diff import diff
 from linbench.cli.fit import fit
 from linbench.cli.report import report
 from linbench.cli.run import check, run, study
@@ -36,7 +37,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-for command in (run, check, fit, study, report, compare, backends):
+for command in (run, check, diff, fit, study, report, compare, backends):
     app.command(cls=Command)(command)
 
 

@@ -132,7 +132,7 @@ def _allow_stock_ways(record: Record, trial: Trial) -> None:
     """The tolerance stays as it is: only the replay changes, by exactly what the framework does."""
     problem = trial.problem
     for way in stock_ways(problem.sgd):
-        error = problem.judge.error(trial.parameters, replay(problem, Behaviour(**way.behaviour)))
+        error = problem.judge.error(trial.parameters, replay(problem, Behaviour.of(way.behaviour)))
         if error <= problem.expected.tolerance:
             record.verdict, record.reason, record.digits = "agree", "", digits(error)
             record.note = f"{way.note}; it is held to a replay that does the same"

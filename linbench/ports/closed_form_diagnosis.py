@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from linbench.arrays import Host
+from linbench.ports.causes.cause import Cause, Stage
 from linbench.ports.diagnosis import (
     Diagnosis,
     named,
@@ -17,11 +18,11 @@ from linbench.ports.diagnosis import (
     tolerance_of,
     uses_float32,
 )
-from linbench.ports.first_difference import NONE_FITS
 from linbench.ports.matching import Mistake, Search, Trial
 from linbench.ports.problems import Problem, probe
 from linbench.ports.sgd_mistakes import intercept_mistake
 from linbench.ports.solver import Solver
+from linbench.ports.solver_steps import NONE_FITS
 from linbench.reference.errors import digits
 from linbench.reference.units import standardize
 from linbench.solvers.result import Fit
@@ -44,7 +45,7 @@ class Behaviour:
 def _ridge(how: str, *penalized: str) -> Mistake:
     cause = "it adds a ridge penalty (weight decay) of {value:.4g} " + how
     fix = f"remove the penalty, and {BY_QR}"
-    return Mistake("ridge", cause, fix, {"penalized": penalized}, free="penalty")
+    return Mistake(Cause("ridge", Stage.LOSS, cause, fix), {"penalized": penalized}, free="penalty")
 
 
 KNOWN = (
@@ -53,34 +54,47 @@ KNOWN = (
     _ridge("to the diagonal of X'X/n", "per row"),
     _ridge("to the diagonal of X'X/n, the intercept's included", "per row", "intercept"),
     Mistake(
-        "features fitted separately",
-        "it fits each feature alone, as if they were uncorrelated",
-        f"use all of X'X, not its diagonal, or {BY_QR}",
+        Cause(
+            "features fitted separately",
+            Stage.MODEL,
+            "it fits each feature alone, as if they were uncorrelated",
+            f"use all of X'X, not its diagonal, or {BY_QR}",
+        ),
         {"separately": True},
     ),
     *(
         Mistake(
-            "standardized units",
-            "it standardizes the features, and returns the parameters in those units",
-            "divide the coefficients by the scales, then take means @ coef from the intercept",
+            Cause(
+                "standardized units",
+                Stage.MODEL,
+                "it standardizes the features, and returns the parameters in those units",
+                "divide the coefficients by the scales, then take means @ coef from the intercept",
+            ),
             {"left_standardized": ddof, "mean_intercept": ""},
         )
         for ddof in (0, 1)
     ),
     *(
         Mistake(
-            "mean as intercept",
-            f"it returns the target's mean as the intercept, having centred {centred}",
-            "fit on X - X.mean(0), and return y.mean() - X.mean(0) @ coef",
+            Cause(
+                "mean as intercept",
+                Stage.MODEL,
+                f"it returns the target's mean as the intercept, having centred {centred}",
+                "fit on X - X.mean(0), and return y.mean() - X.mean(0) @ coef",
+            ),
             {"mean_intercept": centred, "flip_intercept": False},
         )
         for centred in ("nothing", "only the target", "the features")
     ),
     *(
         Mistake(
-            "intercept misplaced",
-            f"its column of ones comes {ones}, but it returns the {taken} value as the intercept",
-            f"return the {ones} value as the intercept, and the others as the coefficients",
+            Cause(
+                "intercept misplaced",
+                Stage.MODEL,
+                f"its column of ones comes {ones}, but it returns the {taken} value as the "
+                "intercept",
+                f"return the {ones} value as the intercept, and the others as the coefficients",
+            ),
             {"rolled": shift},
         )
         for ones, taken, shift in (("first", "last", 1), ("last", "first", -1))
@@ -97,7 +111,7 @@ def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
         single = uses_float32(solver, failed)
         search = Search(replay, trials, tolerance_of(trials, single))
         match = search.explain([*KNOWN, intercept_mistake(problem.intercept)])
-        if match and (found := reproduced(match, trials, single)).mistakes:
+        if match and (found := reproduced(match, trials, single)).causes:
             return found
     elif np.isfinite(failed.parameters).all() and (hard := _on_hard_data(failed)):
         return Diagnosis((hard,), "It agrees on the probe, which is well conditioned.")
@@ -133,7 +147,7 @@ def replay(problem: Problem, setting: dict[str, Any]) -> Host:
     return np.roll(_padded(solution, problem), behaviour.rolled)
 
 
-def _on_hard_data(trial: Trial) -> Mistake | None:
+def _on_hard_data(trial: Trial) -> Cause | None:
     """The mistakes that only dependent, or nearly dependent, columns bring out."""
     problem, theirs = trial.problem, trial.parameters
     judge, expected = problem.judge, problem.expected
@@ -147,13 +161,14 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
                     f"it keeps {kept} of the {count} singular values, and drops those from "
                     f"{dropped:.1e} of the largest down"
                 )
-                return Mistake("singular values cut off", cause, fix)
+                return Cause("singular values cut off", Stage.UPDATE, cause, fix)
     if rank < A.shape[1]:
         moved = np.linalg.norm(A @ (theirs - reference)[: A.shape[1]]) / np.linalg.norm(judge.y)
         if moved > expected.tolerance:
             return None
-        return Mistake(
+        return Cause(
             "not least norm",
+            Stage.UPDATE,
             "the columns are dependent, and it makes the right predictions from another of the "
             "many solutions than the shortest",
             fix,
@@ -164,8 +179,9 @@ def _on_hard_data(trial: Trial) -> Mistake | None:
     bound = 100 * judge.eps * np.linalg.norm(theirs) * (singular[0] / singular) ** 2
     if (np.abs(difference) > np.maximum(bound, bound[-1] / condition)).any():
         return None
-    return Mistake(
+    return Cause(
         "lost to conditioning",
+        Stage.UPDATE,
         f"it keeps {int(digits(error))} digits where {int(digits(expected.tolerance))} can be had. "
         f"This data's condition number is {condition:.1e}, and the error is within what rounding "
         f"does to X'X, which squares that",

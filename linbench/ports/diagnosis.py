@@ -8,42 +8,37 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linbench.arrays import Host
-from linbench.ports.matching import Match, Mistake, Trial
+from linbench.ports.causes.cause import Cause, names_of
+from linbench.ports.matching import Match, Trial
 from linbench.ports.sgd_mistakes import FLOAT32
 from linbench.ports.solver import Solver
 from linbench.reference.errors import digits
 
-UNKNOWN = "unknown"
-
 
 @dataclass(frozen=True)
 class Diagnosis:
-    mistakes: tuple[Mistake, ...]
+    causes: tuple[Cause, ...]
     evidence: str
 
     @property
     def name(self) -> str:
-        return ", ".join(dict.fromkeys(each.name for each in self.mistakes)) or UNKNOWN
+        return names_of(self.causes)
 
     def __str__(self) -> str:
-        lines = [
-            f"Cause: {each.cause.format(value=each.value)}.\nFix: {each.fix}."
-            for each in self.mistakes
-        ]
-        return "\n".join([*lines, self.evidence]).strip()
+        return "\n".join([*map(str, self.causes), self.evidence]).strip()
 
 
 def reproduced(match: Match, trials: Sequence[Trial], single: bool) -> Diagnosis:
     """`single` says that the solver was seen to hold values in float32."""
-    mistakes, evidence = match.mistakes, ""
-    if mistakes:
+    causes, evidence = tuple(each.measured for each in match.mistakes), ""
+    if causes:
         evidence = (
             f"Replaying the reference that way reproduces its numbers on {named(trials[0])} "
             f"to {int(digits(match.error))} digits."
         )
     if single and match.error > tolerance_of(trials, single=False):
-        mistakes += (FLOAT32,)
-    return Diagnosis(mistakes, evidence)
+        causes += (FLOAT32,)
+    return Diagnosis(causes, evidence)
 
 
 def tolerance_of(trials: Sequence[Trial], single: bool) -> float:

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from linbench.arrays import Host
+from linbench.ports.causes.cause import Cause
+from linbench.ports.causes.fitting import refine
 from linbench.ports.problems import Problem
 
 # An explanation must come this much closer than a simpler one, and than any rival.
@@ -20,14 +22,22 @@ STOCK_ERROR = 1e-4  # the most that a framework's stock ways change on a probe
 
 @dataclass(frozen=True)
 class Mistake:
-    name: str
-    cause: str  # may hold {value}
-    fix: str
+    """A cause, with what makes a replay commit it."""
+
+    cause: Cause  # its text may hold {value}
     behaviour: dict[str, Any] = field(default_factory=dict)  # how a replay makes it
     free: str = ""  # a trait whose value is fitted, starting from `value`
     value: float = 0.0
     # Another fix, and from `value` the behaviour that add it. It is offered if its replay agrees.
     alternative: tuple[str, Callable[[float], dict[str, Any]]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.cause.name
+
+    @property
+    def measured(self) -> Cause:
+        return replace(self.cause, text=self.cause.text.format(value=self.value))
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -80,25 +90,13 @@ class Search:
             best = min([best, *stock], key=lambda match: match.error)
         return best
 
-    @np.errstate(all="ignore")
     def _fitted(self, match: Match) -> Match:
-        """Gauss-Newton on the free values, for as long as it makes headway."""
-        values = np.array([each.value for each in match.mistakes if each.free])
-        best = replace(match, error=math.inf)
-        for _ in range(40):
-            misfit = self._misfit(_with_values(match, values))
-            error = float(np.linalg.norm(misfit))
-            if not error < 0.9 * best.error:
-                break
-            best = replace(_with_values(match, values), error=error)
-            if not len(values) or error < self.tolerance / 100:
-                break
-            nudges = np.diag(1e-6 * np.maximum(np.abs(values), 1e-3))
-            slopes = np.array([self._misfit(_with_values(match, values + n)) for n in nudges])
-            if not np.isfinite(slopes).all():
-                break
-            values = values - np.linalg.lstsq((slopes - misfit).T, misfit)[0] @ nudges
-        return best
+        def misfit(values: Host) -> Host:
+            return self._misfit(_with_values(match, values))
+
+        start = np.array([each.value for each in match.mistakes if each.free])
+        values, error = refine(misfit, start, self.tolerance / 100)
+        return replace(_with_values(match, values), error=error)
 
     def _misfit(self, match: Match) -> Host:
         behaviour = match.behaviour

@@ -10,33 +10,26 @@ from typing import Any
 
 import numpy as np
 
+from linbench.ports.causes.cause import Cause
 from linbench.ports.diagnosis import Diagnosis, reproduced, tolerance_of, uses_float32
-from linbench.ports.first_difference import first_difference
 from linbench.ports.matching import Match, Mistake, Search, Trial
 from linbench.ports.problems import BATCH, Problem, probe, start_of
 from linbench.ports.sgd_mistakes import (
     CONSTANT_DIVISOR,
-    KNOWN,
     MSE,
-    OWN_ORDER,
     RATE_FACTOR,
-    START,
-    intercept_mistake,
+    known_mistakes,
+    own_order,
+    own_start,
 )
 from linbench.ports.sgd_replay import Behaviour, replay
 from linbench.ports.solver import Solver
+from linbench.ports.solver_steps import diff_steps
 from linbench.ports.stock import stock_ways
 
 # A target this large leaves no trace of any ordinary start, and still fits in float32.
 HUGE_TARGET = 2.0**48
 ORDER_ROWS, ORDER_EPOCHS, ORDER_TRIALS = 3, 2, 3
-
-
-def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
-    """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
-    found = _find_mistakes(solver, failed, probed)
-    mistakes = tuple(_with_working_fixes(each, failed.problem) for each in found.mistakes)
-    return replace(found, mistakes=mistakes)
 
 
 def _with_working_fixes(mistake: Mistake, problem: Problem) -> Mistake:
@@ -48,27 +41,31 @@ def _with_working_fixes(mistake: Mistake, problem: Problem) -> Mistake:
     fixed = _replay(problem, mistake.setting | behaviour(mistake.value))
     if problem.judge.error(fixed, problem.expected.answer.parameters) > problem.expected.tolerance:
         return mistake
-    return replace(mistake, fix=f"{mistake.fix}, or {fix}")
+    return replace(mistake, cause=replace(mistake.cause, fix=f"{mistake.cause.fix}, or {fix}"))
 
 
-def _find_mistakes(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
-    known = [*KNOWN, intercept_mistake(failed.problem.intercept)]
+def _reproduced(match: Match, trials: Sequence[Trial], single: bool) -> Diagnosis:
+    mistakes = tuple(_with_working_fixes(each, trials[0].problem) for each in match.mistakes)
+    return reproduced(replace(match, mistakes=mistakes), trials, single)
+
+
+def diagnose(solver: Solver, failed: Trial, probed: bool) -> Diagnosis:
+    """`probed` says that `failed` is the probe. If not, the probe showed nothing wrong."""
+    known = known_mistakes(failed.problem)
     if not probed:
         single = uses_float32(solver, failed)
         match = _search([failed], single).explain([*known, RATE_FACTOR], most=1)
-        found = reproduced(match, [failed], single) if match else None
-        return (
-            found if found and found.mistakes else Diagnosis((), first_difference(solver, failed))
-        )
+        found = _reproduced(match, [failed], single) if match else None
+        return found if found and found.causes else diff_steps(solver, failed)
 
     start = _own_start(solver, failed.problem)
     probes = _Probes(solver, failed.problem, HUGE_TARGET if start else 1.0)
     found = probes.explain(known)
-    if found and (start or found.mistakes):
-        return replace(found, mistakes=(*start, *found.mistakes))
+    if found and (start or found.causes):
+        return replace(found, causes=(*start, *found.causes))
     if start:
         return Diagnosis(start, "That may not be all: check again once it is fixed.")
-    return Diagnosis((), first_difference(solver, failed))
+    return diff_steps(solver, failed)
 
 
 class _Probes:
@@ -90,7 +87,7 @@ class _Probes:
         known = [*known, replace(RATE_FACTOR, value=factor)]
         known.append(replace(CONSTANT_DIVISOR, value=BATCH / (factor or 1)))
         if match := _search(trials, single).explain(known):
-            return reproduced(match, trials, single)
+            return _reproduced(match, trials, single)
         return self._explain_shuffled(known, single) if self.first.sgd.batch_size else None
 
     def _rough_factor(self) -> float:
@@ -117,13 +114,12 @@ class _Probes:
             if not error <= tolerance_of([trial], single):
                 return None
             if visited != given:
-                cause = OWN_ORDER.cause.format(visited=list(visited), given=list(given))
-                mistakes = (replace(OWN_ORDER, cause=cause), *rest.mistakes)
-                return reproduced(Match(mistakes, error), [trial], single)
+                mistakes = (own_order(list(visited), list(given)), *rest.mistakes)
+                return _reproduced(Match(mistakes, error), [trial], single)
         return None
 
 
-def _own_start(solver: Solver, problem: Problem) -> tuple[Mistake, ...]:
+def _own_start(solver: Solver, problem: Problem) -> tuple[Cause, ...]:
     """With a zero target and no rate to speak of, a solver returns its starting point."""
     idle = problem.slower(2**60).with_data(y=np.zeros(len(problem.data.y)))
     returned, start = solver.parameters(idle), start_of(problem.sgd, problem.features)
@@ -134,7 +130,7 @@ def _own_start(solver: Solver, problem: Problem) -> tuple[Mistake, ...]:
         if np.array_equal(returned, at_full_rate):  # it ignores the rate, so has left its start
             return ()
     shown = np.array2string(returned, precision=3, threshold=6, separator=", ")
-    return (replace(START, cause=START.cause.format(returned=shown)),)
+    return (own_start(shown),)
 
 
 def _closest_order(trial: Trial, match: Match) -> tuple[float, tuple[int, ...]]:
@@ -155,4 +151,4 @@ def _search(trials: Sequence[Trial], single: bool) -> Search:
 
 
 def _replay(problem: Problem, behaviour: dict[str, Any]) -> Any:
-    return replay(problem, Behaviour(**behaviour))
+    return replay(problem, Behaviour.of(behaviour))

@@ -1,19 +1,20 @@
-"""SGD in float64, with a switch for each known mistake. With none set it is the reference."""
+"""A whole run of SGD on a probe, with a switch for each mistake. With none it is the reference."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
 from linbench.arrays import Host
+from linbench.ports.causes.rules import Coordinates, Optimizer, Rule, single
 from linbench.ports.problems import Problem, start_of
-from linbench.solvers.methods import Rule
-from linbench.solvers.sgd.rules import RMSPROP_DECAY, Recipe, recipe_of
 
 ONE_BY_ONE_FEATURES = 32  # a gradient per coefficient is too slow to replay beyond this
+RULE_SETTINGS = {each.name for each in fields(Rule)}
+ONCE_AN_EPOCH = -1  # for `zeroed_every`, as the probes' epochs differ in length
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,25 @@ class Behaviour:
     batches: tuple[tuple[int, ...], ...] | None = None  # in place of the method's
     repeat_epochs: bool = False
     all_rows: str = ""  # "per epoch" or "per step": how often it steps on the whole data instead
-    zeroed: str = "every step"
+    accumulates_sums: bool = False  # as gluon does, to divide the total; PyTorch adds up means
     update: str = "together"
     broadcast: bool = False
     flip_intercept: bool = False
     intercept_from_mean: bool = False
-    decay: float = 0.0
-    decayed: str = "coefficients"
-    momentum: bool = False
-    rounded: str = ""  # "rate" or "all": the settings that pass through float32, as in gluon
-    norm_epsilon: float = 0.0  # added to the gradient's norm when clipping
-    root_epsilon: float = 0.0  # inside Adagrad's or RMSProp's square root, and none outside
-    early_epsilon: bool = False  # Adam's, before the correction for bias
+    penalty: float = 0.0
+    penalized: str = "coefficients"
+    rule: dict[str, Any] = field(default_factory=dict)  # settings that differ from the method's
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> Behaviour:
+        """From its own settings and a `Rule`'s, mixed."""
+        rule = {name: value for name, value in settings.items() if name in RULE_SETTINGS}
+        return cls(**{name: settings[name] for name in settings.keys() - rule}, rule=rule)
+
+
+def coordinates_of(features: int, part: slice = slice(None)) -> Coordinates:
+    is_bias = (np.arange(features + 1) == features)[part]
+    return Coordinates(is_bias.astype(int), ~is_bias, is_bias)
 
 
 def path(problem: Problem, behaviour: Behaviour) -> Iterator[Host]:
@@ -47,84 +55,38 @@ def path(problem: Problem, behaviour: Behaviour) -> Iterator[Host]:
     X, y, method = problem.judge.X, problem.judge.y, problem.sgd
     (rows, features), size = X.shape, method.batch_size or len(y)
     fits_intercept = problem.intercept != behaviour.flip_intercept
-    rates, epoch, recipe = method.rates(rows), -1, recipe_of(method)
-    if behaviour.momentum and recipe.rule == Rule.sgd:
-        recipe = recipe._replace(rule=Rule.momentum, momentum=0.9)
-    decay = behaviour.decay * np.append(np.ones(features), behaviour.decayed == "all")
-    w, (first, second, held) = start_of(method, features), np.zeros((3, features + 1))
+    rates, epoch = method.rates(rows), -1
+    rule = replace(Rule.of(method), **behaviour.rule)
+    if rule.zeroed_every == ONCE_AN_EPOCH:
+        rounding = np.floor if behaviour.last_batch == "dropped" else np.ceil
+        rule = replace(rule, zeroed_every=int(rounding(rows / size)))
+    parts = _parts(behaviour.update, features)
+    optimizers = [Optimizer(rule, coordinates_of(features, part)) for part in parts]
+    penalty = behaviour.penalty * np.append(np.ones(features), behaviour.penalized == "all")
+    w = start_of(method, features)
     if behaviour.intercept_from_mean:
         w[-1] = y.mean()
 
-    for step, (batch, opens_epoch) in enumerate(_batches(problem, behaviour), 1):
+    for batch, opens_epoch in _batches(problem, behaviour):
         epoch += opens_epoch
-        rate = (
-            rates[epoch % len(rates)] * behaviour.factor
-            if behaviour.rate is None
-            else behaviour.rate
-        )
+        rate = behaviour.rate
+        if rate is None:
+            rate = rates[epoch % len(rates)] * behaviour.factor
         blank = size - len(batch) if behaviour.last_batch == "zeros" else 0
         chosen, targets, length = X[batch], y[batch], len(batch) + blank
         if behaviour.broadcast:  # each prediction meets every target
             targets = targets.mean()
         inner, outer = _divisors(behaviour, length, size, rows)
-        scale = _single(1 / outer) if behaviour.rounded == "all" else 1 / outer
-        if behaviour.zeroed == "every step" or behaviour.zeroed == "every epoch" and opens_epoch:
-            held = np.zeros(features + 1)
-        # gluon accumulates sums, and divides the total; PyTorch accumulates means.
-        early, late = (1, scale) if behaviour.zeroed == "never, as sums" else (scale, 1)
-        for part in _parts(behaviour.update, features):
+        scale = single(1 / outer) if rule.rounds_decays else 1 / outer
+        early, late = (1, scale) if behaviour.accumulates_sums else (scale, 1)
+        for part, optimizer in zip(parts, optimizers, strict=True):
             residuals = (chosen @ w[:-1] + w[-1] - targets) / inner
             level = (residuals.sum() + blank * w[-1] / inner) * fits_intercept
-            held[part] += np.append(residuals @ chosen, level)[part] * early * behaviour.loss_factor
-            gradient = held * late + decay * w / (length if behaviour.decayed == "per row" else 1)
-            if method.clip:
-                norm = float(np.linalg.norm(gradient)) + behaviour.norm_epsilon
-                gradient *= method.clip / max(method.clip, norm)
-            moments = first[part], second[part]
-            weight_decay = (
-                _single(recipe.weight_decay) if behaviour.rounded == "all" else recipe.weight_decay
-            )
-            if recipe.rule == Rule.adamw:
-                w[part] *= 1 - rate * weight_decay
-            else:
-                gradient += weight_decay * w
-            w[part] -= _move(recipe, behaviour, rate, gradient[part], moments, step)
+            gradient = np.append(residuals @ chosen, level) * (early * behaviour.loss_factor)
+            if behaviour.penalty:
+                gradient += penalty * w / (length if behaviour.penalized == "per row" else 1)
+            w[part] -= optimizer.step(w[part], gradient[part], rate, late)
         yield w.copy()
-
-
-def _move(
-    recipe: Recipe,
-    behaviour: Behaviour,
-    rate: float,
-    gradient: Host,
-    moments: tuple[Host, Host],
-    step: int,
-) -> Host:
-    """What a step subtracts. The moments are updated in place."""
-    rule, (first, second) = recipe.rule, moments
-    setting = _single if behaviour.rounded == "all" else float
-    rounded_rate = _single if behaviour.rounded else float
-    if rule == Rule.sgd:
-        return rounded_rate(rate) * gradient
-    if rule in (Rule.momentum, Rule.nesterov):
-        first[:] = setting(recipe.momentum) * first + gradient
-        ahead = gradient + setting(recipe.momentum) * first
-        return rounded_rate(rate) * (first if rule == Rule.momentum else ahead)
-    if rule in (Rule.adam, Rule.adamw):
-        decay1, decay2 = setting(recipe.beta1), setting(recipe.beta2)
-        first[:] = decay1 * first + (1 - decay1) * gradient
-        second[:] = decay2 * second + (1 - decay2) * gradient**2
-        bias1, bias2 = 1 - recipe.beta1**step, math.sqrt(1 - recipe.beta2**step)
-        epsilon = setting(recipe.epsilon) * (1 if behaviour.early_epsilon else bias2)
-        return np.asarray(rounded_rate(rate * bias2 / bias1) * first / (second**0.5 + epsilon))
-    if rule == Rule.adagrad:
-        second += gradient**2
-    else:
-        second[:] = setting(RMSPROP_DECAY) * second + (1 - setting(RMSPROP_DECAY)) * gradient**2
-    spread = second**0.5 + recipe.epsilon
-    if behaviour.root_epsilon:
-        spread = (second + behaviour.root_epsilon) ** 0.5
-    return np.asarray(rounded_rate(rate) * gradient / spread)
 
 
 @np.errstate(all="ignore")
@@ -192,7 +154,3 @@ def _parts(trait: str, features: int) -> list[slice]:
     if trait == "coefficients first":
         return [coefficients, intercept]
     return [intercept, coefficients] if trait == "intercept first" else [slice(None)]
-
-
-def _single(value: float) -> float:
-    return float(np.float32(value))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from linbench.ports.causes.rules import Place
 from linbench.solvers.methods import SGD
 
 
@@ -16,8 +17,11 @@ class Way:
 
 
 ROUNDINGS = (
-    Way("the settings are rounded to float32, as gluon's Trainer does", {"rounded": "all"}),
-    Way("the rate is rounded to float32", {"rounded": "rate"}),
+    Way(
+        "the settings are rounded to float32, as gluon's Trainer does",
+        {"rounds_rate": True, "rounds_decays": True},
+    ),
+    Way("the rate is rounded to float32", {"rounds_rate": True}),
 )
 CLIPPINGS = (
     Way("it adds 1e-6 to the norm, as clip_grad_norm_ does", {"norm_epsilon": 1e-6}),
@@ -29,14 +33,12 @@ STOCK_EPSILONS = {"adagrad": 1e-7, "rmsprop": 1e-8}
 def _epsilon_ways(method: SGD) -> list[Way]:
     if method.optimizer == "adam":
         return [
-            Way(
-                "it adds epsilon before correcting for bias, as gluon does", {"early_epsilon": True}
-            )
+            Way("it adds epsilon before correcting for bias, as gluon does", {"place": Place.EARLY})
         ]
     if method.optimizer in STOCK_EPSILONS:
         epsilon = method.eps or STOCK_EPSILONS[method.optimizer]
         note = f"it adds {epsilon:g} inside the square root, as optax and gluon do"
-        return [Way(note, {"root_epsilon": epsilon})]
+        return [Way(note, {"epsilon": epsilon, "place": Place.INSIDE})]
     return []
 
 

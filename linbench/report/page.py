@@ -34,6 +34,7 @@ class Page:
     findings: list[str]
     sections: list[Section]
     commands: list[str]
+    title: str = "linbench report"
 
     @property
     def charts(self) -> list[Chart]:

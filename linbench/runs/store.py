@@ -20,17 +20,21 @@ if TYPE_CHECKING:
 INFO, CASES = "run.json", "cases.jsonl"
 
 
-def new_folder(out: Path | None) -> Path:
-    """Claim `out` if it is new or empty; else a new dated folder in it, or in results/."""
+def require_folder(out: Path | None) -> None:
     if out and out.is_file():
         raise ValueError(f"--out needs a folder, but {out} is a file")
+
+
+def claim_folder(out: Path | None, first_file: str = CASES) -> Path:
+    """`out` if it is new or empty; else a new dated folder in it, or in results/."""
+    require_folder(out)
     stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
     for attempt in count(0 if out and not (out.is_dir() and any(out.iterdir())) else 1):
         dated = stamp + f"-{attempt}" * (attempt > 1)
         folder = out if out and not attempt else (out or Path("results")) / dated
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            (folder / CASES).touch(exist_ok=False)  # of two runs that start together, one wins
+            (folder / first_file).touch(exist_ok=False)  # of two that start together, one wins
         except FileExistsError:
             continue
         return folder

@@ -32,6 +32,9 @@ class Registration:
     rounds_settings: bool = False  # whether its own optimizers take the rate as a float32
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
     cuda_adapter: str = ""  # if it is not `adapter`
+    recorder: str = ""  # "module:Class", if `diff` can record its scripts
+    libraries: tuple[str, ...] = ()  # built on it: a script that imports one is its script
+    leads: int = 0  # in a diff, the higher sets the start, and the other script is started twice
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
         return tuple(s for s in self.styles if method_name == "sgd" or s in ARRAY_STYLES)
@@ -56,6 +59,8 @@ BUILT_IN = {
         remedy=_extra("torch"),
         least_version="2.9",
         cuda_adapter="linbench.backends.torch.cuda:TorchCudaBackend",
+        recorder="linbench.backends.torch.recorder:TorchRecorder",
+        leads=1,  # it is slow to import
     ),
     "jax": Registration(
         "linbench.backends.jax.arrays:JaxBackend",
@@ -66,6 +71,9 @@ BUILT_IN = {
         remedy=_extra("jax"),
         least_version="0.7",
         cuda_adapter="linbench.backends.jax.cuda:JaxCudaBackend",
+        recorder="linbench.backends.jax.recorder:JaxRecorder",
+        libraries=("flax", "optax", "haiku", "equinox"),
+        leads=2,  # its arrays are not meant to be written to
         compiles=True,
     ),
     "mxnet": Registration(
@@ -77,6 +85,8 @@ BUILT_IN = {
         python="3.11",
         least_version="1.9",
         rounds_settings=True,
+        recorder="linbench.backends.mxnet.recorder:MXNetRecorder",
+        libraries=("gluoncv", "gluonnlp"),
     ),
     "numba": Registration(
         "linbench.backends.numba.arrays:NumbaBackend",

@@ -1,4 +1,4 @@
-"""A worker's entry point: `python -I boot.py LINBENCH_DIR [IMPORT_PATH ...]`.
+"""A worker's entry point: `python boot.py MODULE LINBENCH_DIR [IMPORT_PATH ...]`.
 
 It registers only linbench, as the folder around it may hold packages for another interpreter.
 A worker on its parent's interpreter is given the parent's import path.
@@ -10,11 +10,11 @@ import os
 import sys
 
 if __name__ == "__main__":
-    sys.path[:] = sys.argv[2:] or sys.path
+    sys.path[:] = sys.argv[3:] or sys.path
     spec = importlib.util.spec_from_file_location(
-        "linbench", os.path.join(sys.argv[1], "__init__.py")
+        "linbench", os.path.join(sys.argv[2], "__init__.py")
     )
     assert spec and spec.loader
     sys.modules["linbench"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["linbench"])
-    importlib.import_module("linbench.workers.server").serve()
+    importlib.import_module(sys.argv[1]).serve()

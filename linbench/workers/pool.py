@@ -28,19 +28,25 @@ from linbench.workers.messages import WorkerError, decode_error
 START_SECONDS = 180
 
 
-def boot_command(python: str) -> list[str]:
+def boot_arguments(module: str) -> list[str]:
+    """For any Python, to call the `serve` of one of linbench's modules."""
     here = Path(__file__).absolute().parent
+    return [str(here / "boot.py"), module, str(here.parent)]
+
+
+def boot_command(python: str) -> list[str]:
     path = [os.path.abspath(entry) for entry in sys.path] if python == sys.executable else []
-    return [python, "-I", str(here / "boot.py"), str(here.parent), *path]
+    return [python, "-I", *boot_arguments("linbench.workers.server"), *path]
 
 
 class Worker:
-    def __init__(self, python: str, log: Path) -> None:
+    def __init__(self, command: list[str], log: Path, variables: dict[str, str]) -> None:
         self.log, self.facts = log, dict[str, Any]()
-        self.paused = False
+        self.paused, self.logged = False, 0
         with log.open("wb") as errors:
             self.process: Any = subprocess.Popen(
-                boot_command(python),
+                command,
+                env=os.environ | variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -55,23 +61,28 @@ class Worker:
 
     def request(self, op: str, seconds: float | None, /, **arguments: Any) -> Any:
         """The worker's answer, or its error raised here. Past `seconds` the worker is stopped."""
-        logged = self.log.stat().st_size
+        self.send(op, **arguments)
+        return self.receive(seconds)
+
+    def send(self, op: str, /, **arguments: Any) -> None:
+        self.logged = self.log.stat().st_size
         self.pause(False)
-        line = json.dumps({"op": op, **arguments}).encode() + b"\n"
+        with contextlib.suppress(OSError, ValueError):  # it has died, as the reader will say
+            self.process.stdin.write(json.dumps({"op": op, **arguments}).encode() + b"\n")
+            self.process.stdin.flush()
+
+    def receive(self, seconds: float | None) -> Any:
         try:
-            with contextlib.suppress(OSError, ValueError):  # it has died, as the reader will say
-                self.process.stdin.write(line)
-                self.process.stdin.flush()
             answer = self.replies.get(timeout=seconds)
         except queue.Empty:
-            raise self._failure(f"passed its time limit of {seconds:g} s", logged) from None
+            raise self._failure(f"passed its time limit of {seconds:g} s") from None
         except BaseException:  # an answer that comes later would be taken for the next one
             self.stop()
             raise
         if answer is None or not answer.endswith(b"\n"):
             self.replies.put(None)
             self.stop()
-            raise self._failure(f"crashed (exit status {self.process.returncode})", logged)
+            raise self._failure(f"crashed (exit status {self.process.returncode})")
         reply = json.loads(answer)
         if "error" in reply:
             raise decode_error(reply)
@@ -94,11 +105,15 @@ class Worker:
         with contextlib.suppress(OSError):
             self.process.stdin.close()
 
-    def _failure(self, what: str, logged: int) -> WorkerError:
-        self.stop()
+    def output(self) -> str:
+        """The end of what it has printed since the last request."""
         with self.log.open("rb") as log:
-            log.seek(max(logged, self.log.stat().st_size - 3000))
-            return WorkerError(f"the worker {what}\n{log.read().decode(errors='replace')}".strip())
+            log.seek(max(self.logged, self.log.stat().st_size - 3000))
+            return log.read().decode(errors="replace").strip()
+
+    def _failure(self, what: str) -> WorkerError:
+        self.stop()
+        return WorkerError(f"the worker {what}\n{self.output()}".strip())
 
     def _read(self) -> None:
         with self.process.stdout:
@@ -134,7 +149,7 @@ class Pool:
         if worker and worker.alive:
             return worker
         if worker:
-            self._retire(self.workers.pop((*place, private)))
+            self.retire(self.workers.pop((*place, private)))
         try:
             require_device(backend, device)
             python = self.environments[env].interpreter() if env else interpreter_for(backend)
@@ -175,25 +190,30 @@ class Pool:
     def close(self) -> None:
         if self.owner == os.getpid():
             while self.workers:
-                self._retire(self.workers.popitem()[1])
+                self.retire(self.workers.popitem()[1])
             shutil.rmtree(self.scratch, ignore_errors=True)
             self.janitor.kill()  # a forked child may hold its pipe open
             self.janitor.wait()
             self.janitor.stdin.close()
 
-    def _start(self, python: str, backend: str, device: str) -> Worker:
+    def launch(self, command: list[str], variables: dict[str, str] | None = None) -> Worker:
+        """A process that dies with this one. `retire` stops it sooner."""
         handle, log = tempfile.mkstemp(".log", dir=self.scratch)
         os.close(handle)
-        worker = Worker(python, Path(log))
+        worker = Worker(command, Path(log), variables or {})
         self.janitor.stdin.write(f"+{worker.process.pid}\n".encode())
+        return worker
+
+    def _start(self, python: str, backend: str, device: str) -> Worker:
+        worker = self.launch(boot_command(python))
         try:
             worker.facts = worker.request("open", START_SECONDS, backend=backend, device=device)
         except BaseException:
-            self._retire(worker)
+            self.retire(worker)
             raise
         return worker
 
-    def _retire(self, worker: Worker) -> None:
+    def retire(self, worker: Worker) -> None:
         worker.stop()
         with contextlib.suppress(OSError):
             self.janitor.stdin.write(f"-{worker.process.pid}\n".encode())

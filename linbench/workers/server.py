@@ -23,16 +23,14 @@ from linbench.workers import clock
 from linbench.workers.jobs import Call, Job, transfer
 from linbench.workers.limits import measure_limits
 from linbench.workers.messages import encode_error, encode_result
+from linbench.workers.pipes import private_pipes
 from linbench.workers.work import VectorAdd, from_json
 
 PEER_PACKAGES = ("scikit-learn", "scikit-learn-intelex", "statsmodels")
 
 
 def serve() -> None:
-    # Keep the pipes private: whatever a framework or a user's code prints goes to the log.
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
+    requests, replies = private_pipes()
     warnings.simplefilter("ignore")  # a peer's complaints about hard data show in its digits
     server = Server()
     for line in requests:

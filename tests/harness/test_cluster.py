@@ -121,7 +121,7 @@ def keys_of(groups):
 
 def test_a_killed_worker_costs_no_case_and_losing_all_ends_the_run(site, tmp_path, monkeypatch):
     site.start("", "")
-    groups, folder = groups_of(4, rounds=15), store.new_folder(tmp_path / "run")
+    groups, folder = groups_of(4, rounds=15), store.claim_folder(tmp_path / "run")
     run = Run(new_info(site.settings, "", groups), [])
     store.write_info(folder, run.info)
     orphans = []

@@ -10,7 +10,7 @@ import linbench
 from linbench import SGD
 from linbench.datasets.builtin import generate
 from linbench.ports.problems import first_probe, probe
-from linbench.ports.sgd_mistakes import KNOWN
+from linbench.ports.sgd_mistakes import known_mistakes
 from linbench.ports.sgd_replay import Behaviour, replay
 from linbench.reference.replay import replay as reference
 
@@ -28,9 +28,9 @@ def test_a_replay_without_mistakes_is_the_reference(optimizer, intercept):
 def test_the_probe_tells_every_mistake_from_every_other(features):
     like = first_probe("sgd", "float64", SGD(init=[0] * (features + 1)), True)
     answers = {("right", ""): replay(probe(like), Behaviour())}
-    for each in KNOWN:
+    for each in known_mistakes(like):
         behaviour = each.behaviour | ({each.free: 0.01} if each.free else {})
-        answers[each.name, each.cause] = replay(probe(like), Behaviour(**behaviour))
+        answers[each.name, each.cause] = replay(probe(like), Behaviour.of(behaviour))
     for (name, _), answer in answers.items():
         others = [other for (other_name, _), other in answers.items() if other_name != name]
         assert np.linalg.norm(others - answer, axis=1).min() > 1e-5, name
@@ -93,7 +93,17 @@ def test_a_port_may_follow_a_whole_recipe(require, check, data):
 
 
 def test_an_unknown_mistake_is_located_and_not_guessed(check, descend):
-    (record,) = check(partial(descend, rate=lambda step: 1 if step < 7 else 0.5))
+    steps = []
+
+    def late_rows(batch):
+        steps.append(batch)
+        return batch if len(steps) < 7 else batch[1:]
+
+    def train(X, y, method):
+        steps.clear()
+        return descend(X, y, method, rows=late_rows)
+
+    (record,) = check(train)
     assert record.tags == {"mistake": "unknown"} and "Cause" not in record.reason
     assert "first part at step 7 (batch 3 of 4 in epoch 2" in record.reason
 
@@ -103,7 +113,8 @@ def test_a_solver_that_cannot_be_stopped_is_located_by_epoch(check, descend):
         plain = SGD(method.lr, method.batch_size, method.epochs, method.seed)
         return descend(X, y, plain, rate=lambda step: 1 if step < 7 else 0.5)
 
-    assert "first part in epoch 2:" in check(own_batches)[0].reason
+    (record,) = check(own_batches)
+    assert record.tags == {"mistake": "schedule"} and "first part in epoch 2:" in record.reason
 
 
 def test_noise_is_not_called_shuffling_or_float32(check, descend):

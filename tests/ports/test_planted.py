@@ -128,7 +128,34 @@ def test_torchs_own_clipping_agrees_with_a_note(require, check, data, optimizer)
 
 def test_a_schedule_in_gluon_is_blamed_from_the_step_where_it_starts(in_mxnet):
     (record,) = in_mxnet(f"{PLANTED / 'in_gluon.py'}:scheduled")
-    assert "first part at step 5 " in record.reason
+    assert record.tags == {"mistake": "schedule"} and "first part at step 5 " in record.reason
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "change", "name", "detail"),
+    [
+        ("sgd", {"loss": "l1_loss"}, "another loss", "L1"),
+        ("sgd", {"loss": "huber_loss"}, "another loss", "delta of 1,"),
+        ("sgd", {"clip": "clip_grad_norm_"}, "clipping", "whole norm at 2,"),
+        ("momentum", {"clip": "clip_grad_value_"}, "clipping", "each value at 2,"),
+        ("momentum", {"momentum": 0.8}, "momentum", "of 0.8,"),
+        ("momentum", {"nesterov": True}, "nesterov", "Nesterov"),
+        ("momentum", {"nesterov": True, "half": 1}, "mse, nesterov", "factor of 2"),
+        ("momentum", {"dampening": 0.5}, "momentum convention", "by 0.5 "),
+        ("momentum", {"schedule": 0.5}, "schedule", "at step 5"),
+        ("adam", {"rebuilds": True}, "rebuilt optimizer", "every 4 steps"),
+        ("adam", {"betas": (0.8, 0.99)}, "betas", "0.8 and 0.99,"),
+        ("adam", {"eps": 1e-3}, "epsilon", "of 0.001 "),
+        ("adam", {"kind": "AdamW"}, "weight decay", "decoupled"),
+        ("adam", {"kind": "RMSprop"}, "optimizer", "RMSProp"),
+    ],
+)
+def test_a_solver_gets_the_causes_of_a_diff(require, check, optimizer, change, name, detail):
+    require("torch")
+    (record,) = check(
+        partial(load(PLANTED / "optimizers.py"), **change), sgd=SGD(optimizer=optimizer)
+    )
+    assert record.tags == {"mistake": name} and detail in record.reason, record.reason
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def change_of(old, new, threshold=0.1):
 
 
 def save(folder, saved):
-    store.write_info(store.new_folder(folder), saved.info)
+    store.write_info(store.claim_folder(folder), saved.info)
     for record in saved.records:
         store.append(folder, record)
     return folder
@@ -212,7 +212,7 @@ def test_thresholds():
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     def compare(old, new, *options):
-        folders = [save(store.new_folder(tmp_path) / "run", side) for side in (old, new)]
+        folders = [save(store.claim_folder(tmp_path) / "run", side) for side in (old, new)]
         monkeypatch.setattr(sys, "argv", ["linbench", "compare", *map(str, folders), *options])
         with pytest.raises(SystemExit) as exit:
             main()

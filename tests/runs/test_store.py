@@ -55,7 +55,7 @@ def test_damage_before_the_last_line_is_named(saved):
 
 
 def test_a_run_never_takes_anothers_folder(tmp_path):
-    folders = [store.new_folder(tmp_path) for _ in range(4)]
+    folders = [store.claim_folder(tmp_path) for _ in range(4)]
     assert folders[0] == tmp_path and len(set(folders)) == 4
 
 

@@ -3,7 +3,7 @@
 import sys
 
 if __name__ == "__main__":
-    sys.path[:] = sys.argv[2:]
+    sys.path[:] = sys.argv[3:]
     import simulated_gpu
     from linbench.workers import server
 

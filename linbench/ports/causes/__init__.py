@@ -1,0 +1,1 @@
+"""Why two ways of training differ. A cause is named only if its replay gives the numbers."""

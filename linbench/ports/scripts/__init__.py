@@ -1,0 +1,1 @@
+"""Running two training scripts in step, and judging whether they agree."""
