@@ -18,7 +18,7 @@ from linbench.ports.scripts.lockstep import End, Lockstep
 
 MOST_POINTS = 200  # on a curve
 TOO_SLIGHT = 20  # tolerances: an unexplained difference below this may yet be rounding
-REPLAYED = "Replaying that reproduces its numbers."
+REPLAYED = "Replaying that reproduces the numbers."
 
 
 def judge(run: Lockstep, limit: int | None) -> tuple[Diff, Doubt | None]:
@@ -75,6 +75,8 @@ def _obstacle(run: Lockstep, finding: Finding) -> str:
         return "weights of one shape on one input may have been paired wrongly"
     if run.precision.eps > 1e-6 or any(g.last_layer.value.dtype == "float16" for g in (old, new)):
         return "half precision rounds too much to tell"
+    if run.used_slack and not (old.at.was_led or new.at.was_led) and not run.evidence.relation:
+        return "that may come of Adam's epsilon, which acts differently in the two"
     slight = 500 if run.evidence.is_split else TOO_SLIGHT
     if run.gap < slight * run.precision.tolerance and finding.stage in (
         Stage.MODEL,

@@ -25,6 +25,7 @@ RIGHT = [
     ("gluon", "torch", "rows=100 momentum=0.9 decay=0.01"),
     ("gluon", "torch", f"{ADAM} decay=0.001 rows=100"),
     ("gluon", "torch", f"{ADAM} task=images norm=True dropout=0.3"),
+    ("gluon", "torch", f"{ADAM} hidden=20000 activation=tanh"),
     ("gluon", "torch", "rows=800 epochs=20 momentum=0.9 lr=0.05 hidden=256"),
     ("gluon quirk=NDArrayIter", "torch", "task=binary clip=value limit=0.05"),
     ("gluon decay=0.01", "torch penalty=0.01 quirk=peek", "momentum=0.9"),

@@ -15,7 +15,7 @@ from linbench.ports.causes.history import History
 from linbench.ports.causes.rules import Clip, Decayed, Kind, Place, Rule
 
 FIRST_STEPS = 12  # enough to tell the rule; a longer history may then add to it
-BEAM, DEPTH = 3, 4
+BEAM, DEPTH = 2, 4
 ADAM = Rule(Kind.ADAM, momentum=0.9)
 STOCK = (
     Rule(),
@@ -61,12 +61,23 @@ def identify(
 ) -> Found | None:
     """`periods` are counts of steps that may be an epoch. A constant rate is tried first."""
     search = _Search(history.first(FIRST_STEPS), periods)
+    likely = [replace(rule, rate_inside=False) for rule in likely]  # only a schedule shows that
     found = search.simplest([(rule, ()) for rule in (*likely, *STOCK)], schedules)
     if found and len(history.moves) > FIRST_STEPS:
         search = _Search(history, periods)
         later = [each for each in schedules if each or not found.is_scheduled]
         found = search.simplest([(found.rule, found.measured)], later, depth=2)
     return found and search.steadiest(search.rounded(found))
+
+
+def _promising(level: list[Found]) -> list[Found]:
+    """The closest, and the usual kinds: clipped hard, plain SGD looks like an adaptive rule."""
+    ranked = sorted(level, key=lambda each: each.error)
+    chosen = ranked[:BEAM] + [each for each in ranked[BEAM:] if each.rule == Rule()]
+    for kind in (Kind.SGD, Kind.ADAM):
+        if not any(each.rule.kind is kind for each in chosen):
+            chosen += [each for each in ranked if each.rule.kind is kind][:1]
+    return chosen
 
 
 @dataclass
@@ -86,12 +97,9 @@ class _Search:
             for _ in range(depth):
                 if any(each.is_reproduced for each in level):
                     break
-                ranked = sorted(level, key=lambda each: each.error)
-                # Clipped hard, plain SGD looks more like an adaptive rule than like itself.
-                best = ranked[:BEAM] + [each for each in ranked[BEAM:] if each.rule == Rule()]
                 level = [
                     found
-                    for base in best
+                    for base in _promising(level)
                     for found in self._variants(base)
                     if found.error < 0.9 * base.error or found.is_reproduced
                 ]
@@ -128,8 +136,8 @@ class _Search:
         names = found.measured
         for position, name in enumerate(names):
             value, others = getattr(found.rule, name), names[position + 1 :]
-            for digits in range(1, 5):
-                short = float(f"{value:.{digits}g}")
+            shorter = [float(f"{value:.{digits}g}") for digits in range(1, 5)]
+            for short in shorter if name in LOGARITHMIC else [0.0, *shorter]:
                 tried = self.fitted(replace(found.rule, **{name: short}), others)  # type: ignore[arg-type]
                 if tried.is_reproduced and tried.error <= max(3 * found.error, 0.3):
                     found = tried
@@ -176,7 +184,11 @@ class _Search:
             yield {}, "momentum"
         if is_sgd and rule.momentum:
             yield {"nesterov": not rule.nesterov}, "momentum"
-            yield ({"rate_inside": True}, "") if self.is_scheduled else ({}, "dampening")
+            yield (
+                ({"rate_inside": not rule.rate_inside}, "")
+                if self.is_scheduled
+                else ({}, "dampening")
+            )
         has_scales = (~history.coordinates.is_weight & ~history.coordinates.is_bias).any()
         for decayed in list(Decayed)[: 3 if has_scales else 2]:
             yield {"decayed": decayed, "decoupled": False}, "decay"

@@ -53,10 +53,10 @@ def _momentum(rule: Rule) -> str:
 
 def _convention(rule: Rule) -> str:
     if rule.rate_inside:
-        return "keeps the rate inside its momentum's velocity (as gluon does)"
+        return "keeps the rate inside the velocity"
     if rule.dampening:
         return f"damps each gradient by {rule.dampening:.4g} before adding it to the velocity"
-    return "multiplies its momentum's whole velocity by the current rate (as PyTorch and optax do)"
+    return "multiplies its momentum's whole velocity by the current rate"
 
 
 def _betas(rule: Rule) -> str:
@@ -123,7 +123,9 @@ TRAITS = (
         "clip_grad_norm_, clip_global_norm and clip_by_global_norm take the whole norm; "
         "clip_grad_value_, gluon's clip_gradient and optax.clip take each value",
     ),
-    Trait("momentum", Stage.UPDATE, ("momentum",), _momentum, "set the momentum", WITH_VELOCITY),
+    Trait(
+        "momentum", Stage.UPDATE, ("momentum",), _momentum, "set the same momentum", WITH_VELOCITY
+    ),
     Trait(
         "nesterov",
         Stage.UPDATE,
@@ -136,10 +138,17 @@ TRAITS = (
         Stage.UPDATE,
         ("rate_inside", "dampening"),
         _convention,
-        "leave dampening at 0. To follow gluon in PyTorch, multiply each momentum_buffer by "
-        "old rate / new rate when the rate changes; in optax, put trace after scale",
+        "for gluon's way in PyTorch, multiply each momentum_buffer by old rate / new rate when "
+        "the rate changes, with no dampening; in optax, put trace after scale",
     ),
-    Trait("betas", Stage.UPDATE, ("momentum", "square_decay"), _betas, "set both", (Kind.ADAM,)),
+    Trait(
+        "betas",
+        Stage.UPDATE,
+        ("momentum", "square_decay"),
+        _betas,
+        "set the same betas",
+        (Kind.ADAM,),
+    ),
     Trait(
         "betas",
         Stage.UPDATE,
@@ -191,7 +200,7 @@ def rule_causes(old: Rule, new: Rule, old_name: str) -> Iterator[tuple[Cause, di
     for trait in TRAITS:
         if new.kind in trait.kinds and trait.told(old) != trait.told(new):
             text = f"it {trait.told(new)}, where {old_name} {trait.told(old)}"
-            fix = f"change it so that it {trait.told(old)}: {trait.advice}"
+            fix = f"do as {old_name} does: {trait.advice}"
             settings = {name: getattr(old, name) for name in trait.settings}
             yield Cause(trait.name, trait.stage, text, fix), settings
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.ports.recording.files import Shadow
+from linbench.ports.recording.loan import Loan
 from linbench.ports.recording.recorder import Gradient, Recorder
 from linbench.ports.recording.stream import Sharing, Stream
 from linbench.ports.recording.tape import Node, Op, ancestry, read_arrays, write_arrays
@@ -32,11 +34,14 @@ class Session:
         self._uses = 0
         # A use's number is the same in every run of a script, unlike an array's identity.
         self._start: dict[int, Host] | None = None
+        self._loan: Loan | None = None
 
     def meet(self, recorder: Recorder, parameter: Any) -> Node:
         if self._start is None:
             uses = self.exchange({"event": "waiting"})["uses"]
             self._start = dict(zip(uses, read_arrays(self.file) if uses else [], strict=True))
+        if self._loan and any(parameter is each for each in self._loan.parameters):
+            self._loan.offer()
         self._uses += 1
         self.stream.has_model = True
         start = self._start.pop(self._uses, None)
@@ -55,6 +60,7 @@ class Session:
         self._place({id(use.value): use.value for use in uses})
         loss = sum(float(np.mean(recorder.to_host(node.value))) for node in ends)
         gradients = run(self.parameters)
+        was_led = self._settle()
         values = [recorder.to_host(each) for each in self.parameters]
         fresh = [self._fresh(recorder, *pair) for pair in zip(gradients, values, strict=True)]
         write_arrays(self.file, [*values, *fresh])
@@ -66,6 +72,7 @@ class Session:
                 "loss_is_vector": any(math.prod(node.value.shape) > 1 for node in ends),
                 "input_size": math.prod(inputs[0].value.shape) if inputs else 1,
                 "holds": any(each.held is not None for each in gradients),
+                "was_led": was_led,
                 "shuffled": self.stream.shuffled,
                 "repeats": self.stream.repeats,
                 "unshared": sorted(self.stream.unshared),
@@ -81,6 +88,7 @@ class Session:
     def ending(self) -> Message:
         """With the parameters that the last step led to, if all are known."""
         recorder, final = self.recorder, []
+        self._settle()
         if recorder:
             pairs = zip(self.parameters, self.stays, strict=True)
             updated = [recorder.updated(parameter, stays) for parameter, stays in pairs]
@@ -88,6 +96,10 @@ class Session:
                 final = [recorder.to_host(each) for each in updated]
         write_arrays(self.file, final)
         return {"event": "end"}
+
+    def _settle(self) -> bool:
+        loan, self._loan = self._loan, None
+        return bool(loan and loan.settle())
 
     def _place(self, used: dict[int, Any]) -> None:
         """An array that replaces a parameter takes its place, by order and shape."""
@@ -114,8 +126,12 @@ class Session:
     ) -> list[tuple[Any, Host]]:
         """The other script's values, which differ from ours by rounding alone."""
         given = iter(read_arrays(self.file) if reply["values"] else [])
-        for place in reply["values"]:
-            recorder.write(self.parameters[place], next(given))
+        parameters = [self.parameters[place] for place in reply["values"]]
+        values = list(islice(given, len(parameters)))
+        for parameter, value in zip(parameters, values, strict=True):
+            recorder.write(parameter, value)
+        if reply["leads"]:
+            self._loan = Loan(recorder, parameters, values, list(islice(given, len(parameters))))
         new = []
         for place, fresh in zip(reply["gradients"], given, strict=True):
             gradient = gradients[place]

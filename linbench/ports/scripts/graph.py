@@ -26,6 +26,7 @@ class Pass:
     loss_is_vector: bool  # as gluon's is: backward then sums it
     input_size: int
     holds: bool  # an earlier gradient was still there
+    was_led: bool  # it was made at the other script's parameters, though `values` are its own
     shuffled: list[int]
     repeats: bool
     unshared: list[str]

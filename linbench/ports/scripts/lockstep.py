@@ -98,21 +98,17 @@ class Lockstep:
         return True
 
     def _step(self) -> None:
-        early = self._even_out()
-        leader, follower = self.leader, self.follower
-        relation = None if self.parted or early else self._relate()
-        if self.parted or early:
-            handed: tuple[list[Host], ...] = ()
-        elif relation is None:
-            handed = (leader.values,)
-        else:
-            derive = relation.new_from if follower is self.new else relation.old_from
-            handed = leader.values, derive(leader.gradients, leader.values)
+        taken = self._even_out()
+        relation = None if self.parted or taken else self._relate()
+        if not self.parted and not taken:
+            taken = self._step_alike(relation)
         for side in self.sides:
-            if side not in early:
-                side.go(*handed if side is follower else ())
-        before = [early[s][0] if s in early else _Point.of(s) for s in self.sides]
-        moves = [early[side][1] if side in early else side.wait() for side in self.sides]
+            if side not in taken:
+                point = _Point.of(side)
+                side.go()
+                taken[side] = point, side.wait()
+        before = [taken[side][0] for side in self.sides]
+        moves = [taken[side][1] for side in self.sides]
         self.passed = self.steps + 1
         if moves[0] is None or moves[1] is None:
             return
@@ -122,7 +118,23 @@ class Lockstep:
             return
         self._judge(before, moves[0], moves[1], relation)
 
-    def _even_out(self) -> dict[Side, tuple[_Point, list[Host] | None]]:
+    def _step_alike(self, relation: Relation | None) -> _Taken:
+        leader, follower, start = self.leader, self.follower, _Point.of(self.leader)
+        gradients = []
+        if relation:
+            derive = relation.new_from if follower is self.new else relation.old_from
+            gradients = derive(start.gradients, start.values)
+        leader.go()
+        lends = bool(self.slack) or not self.has_moved  # otherwise both can run at once
+        move = leader.wait() if lends else None
+        follower.go(start.values, gradients, leader.values if move else ())
+        point = _Point.of(follower)
+        return {
+            leader: (start, move if lends else leader.wait()),
+            follower: (point, follower.wait()),
+        }
+
+    def _even_out(self) -> _Taken:
         """Let a script with smaller batches add up gradients. Returns one that stepped instead."""
         side, other = sorted(self.sides, key=lambda each: each.rows)
         while side.rows < other.rows:
@@ -145,7 +157,7 @@ class Lockstep:
         self._peak = max(self._peak, *(norm(g) / g.size**0.5 for g in old.gradients))
         gradients = Gradients(old.gradients, new.gradients, self.leader.values, self.noise)
         apart = math.hypot(*(norm(a - b) for a, b in zip(old.values, new.values, strict=True)))
-        apart /= math.hypot(*map(norm, old.values)) or 1
+        apart *= 0 if self.follower.at.was_led else 1 / (math.hypot(*map(norm, old.values)) or 1)
         tolerance = self.precision.tolerance + min(20 * apart, 20 * self.precision.tolerance)
 
         known = self.relations.get((old.rows, new.rows))
@@ -254,6 +266,9 @@ class _Point:
     @classmethod
     def of(cls, side: Side) -> _Point:
         return cls(side.values, side.gradients, side.rows, side.loss, side.passes)
+
+
+_Taken = dict[Side, tuple[_Point, list[Host] | None]]  # with the step that each took
 
 
 def _is_move(move: list[Host]) -> bool:

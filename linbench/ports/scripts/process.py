@@ -94,11 +94,13 @@ class Process:
         message = self._receive()
         return Graph(self.script.name, current, message, read_arrays(self.file))
 
-    def go(self, values: dict[int, Host], gradients: dict[int, Host]) -> None:
-        """On to the update, with these in place of its own."""
+    def go(
+        self, values: dict[int, Host], gradients: dict[int, Host], lent: dict[int, Host]
+    ) -> None:
+        """On to the update, with these in place of its own, and to a pass at `lent` if given."""
         if values:
-            write_arrays(self.file, [*values.values(), *gradients.values()])
-        self.worker.send("go", values=list(values), gradients=list(gradients))
+            write_arrays(self.file, [*values.values(), *lent.values(), *gradients.values()])
+        self.worker.send("go", values=list(values), gradients=list(gradients), leads=bool(lent))
 
     def close(self) -> None:
         self.pool.retire(self.worker)

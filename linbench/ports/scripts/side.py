@@ -33,7 +33,9 @@ class Side:
             self._graph = self.process.graph(self.at)
         return self._graph
 
-    def go(self, values: Sequence[Host] = (), gradients: Sequence[Host] = ()) -> None:
+    def go(
+        self, values: Sequence[Host] = (), gradients: Sequence[Host] = (), lent: Sequence[Host] = ()
+    ) -> None:
         """Let it update, from these values and by these gradients if they are given."""
         if values:
             self.values = list(values)
@@ -42,7 +44,7 @@ class Side:
             parts = zip(gradients, self.gradients, self._last_gradients, strict=True)
             own = [wanted - (total - last) for wanted, total, last in parts]
         self.gradients = list(gradients) or self.gradients
-        self.process.go(self._restored(values), self._restored(own))
+        self.process.go(self._restored(values), self._restored(own), self._restored(lent))
 
     def wait(self) -> list[Host] | None:
         """The step that it took, or None if it ended without showing its last."""
