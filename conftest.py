@@ -5,24 +5,19 @@ from pathlib import Path
 
 import pytest
 
+from linbench.pytest_plugin import add_options
+
 ROOT = Path(__file__).parent
 
 
 def pytest_addoption(parser):
-    parser.addoption("--benchmark", action="store_true", help="run bench/ instead of tests/")
-    parser.addoption(
-        "--profile",
-        default="default",
-        choices=["default", "full", "gpu"],
-        help="how much --benchmark runs",
-    )
+    add_options(parser)
     parser.addoption(
         "--simulate-gpu", action="store_true", help="run the GPU tests on a simulated card"
     )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "full: a benchmark that runs only with --profile full")
     if config.getoption("--simulate-gpu"):
         if config.getoption("--benchmark"):
             raise pytest.UsageError("a simulated GPU has no times; leave --benchmark out")
@@ -37,15 +32,10 @@ def pytest_ignore_collect(collection_path, config):
         (config.invocation_params.dir / argument.partition("::")[0])
         .resolve()
         .is_relative_to(folder)
+        or argument.startswith("linbench.bench")
         for argument in config.args
         for folder in (ROOT / "bench", ROOT / "tests")
     ):
         return None
     unwanted = ROOT / ("tests" if config.getoption("--benchmark") else "bench")
     return collection_path.is_relative_to(unwanted) or None
-
-
-def pytest_collection_modifyitems(config, items):
-    for item in items:
-        if item.get_closest_marker("full") and config.getoption("--profile") != "full":
-            item.add_marker(pytest.mark.skip(reason="runs with --profile full"))

@@ -10,26 +10,20 @@ from linbench.datasets.dataset import Dataset
 from linbench.harness.bench import Bench
 from linbench.harness.settings import Settings
 from linbench.orchestration import Request, require_decided
+from linbench.pytest_plugin import CLOCK
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, new_info
 
 SAVED = pytest.StashKey[dict]()
 
 
-class Clock:
-    """The time that pytest-benchmark reads. Samples are taken in a worker and replayed on it."""
-
-    __name__ = "worker_clock"
-    now = 0.0
-
-    def __call__(self):
-        return self.now
-
-    def replay(self, samples):
-        self.now += next(samples)
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: a benchmark that runs only with --profile full")
 
 
-CLOCK = Clock()
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("full") and item.config.getoption("--profile") != "full":
+        pytest.skip("runs with --profile full")
 
 
 def is_timed(group):
@@ -72,11 +66,6 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session")
-def clock():
-    return CLOCK
-
-
-@pytest.fixture(scope="session")
 def measure(request):
     """A case's record. The selected cases of its group are timed together, interleaved."""
     settings, groups = planned(request.config.getoption("--profile"))
@@ -99,9 +88,7 @@ def measure(request):
 
         def record_of(case):
             contenders, records = run_group(case[0])
-            contender = case[1]
-            place = contender.worker or contender.backend, contender.device, contender.env
-            return records[contenders.index(contender)], bench.workers.get(place, {})
+            return records[contenders.index(case[1])], bench.workers.get(case[1].place[:3], {})
 
         yield record_of
     require_decided(run.records)

@@ -2,8 +2,10 @@ import os
 
 import pytest
 
+from linbench.pytest_plugin import CLOCK
 
-def test_case(benchmark, case, measure, clock):
+
+def test_case(benchmark, case, measure):
     record, worker = measure(case)
     # pytest-benchmark saves a timing even if the test then fails, so the verdict comes first.
     assert not record.is_problem, f"{record.verdict}: {record.reason}"
@@ -19,4 +21,4 @@ def test_case(benchmark, case, measure, clock):
         versions=worker["versions"],
         key=record.key,
     )
-    benchmark.pedantic(clock.replay, (iter(record.samples),), rounds=len(record.samples))
+    CLOCK.replay(benchmark, record.samples)

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,8 +28,7 @@ print(json.dumps({"coef": coef, "intercept": model.intercept_, "rows": len(y)}))
 def command(reader, path):
     if reader == "pandas":
         return [sys.executable, "-c", PEER, path]
-    script = Path(sys.executable).with_name("linbench")
-    return [script, "fit", "--data", path, "--target", "y", "--json"]
+    return [sys.executable, "-m", "linbench", "fit", "--data", path, "--target", "y", "--json"]
 
 
 @pytest.fixture(scope="module", params=["numbers", "text-and-gaps"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from linbench.datasets.dataset import Dataset
 from linbench.harness.bench import Bench
 from linbench.harness.cases import Group
 from linbench.harness.coverage import require_backends, require_coverage
+from linbench.harness.gate import BATCH_ROUNDS
 from linbench.harness.plan import plan, with_rounds
 from linbench.harness.record import Record
 from linbench.harness.settings import Settings
 from linbench.models.losses import LabelLoss
 from linbench.ports.calling import Train
 from linbench.ports.checking import check_solver, solver_groups
-from linbench.ports.solver import contenders_for
+from linbench.ports.solver import contender_for, solver_placements
 from linbench.runs import store
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, carry_out, new_info
@@ -68,7 +70,8 @@ class Request:
         settings = self.settings
         if settings.study:
             return [settings.study]
-        return list(STUDIES) if settings.profile == "full" and settings.is_whole_suite else []
+        is_full = settings.profile == "full" and settings.is_whole_suite
+        return list(STUDIES) if is_full and not settings.baseline else []
 
     def groups(self) -> list[Group]:
         settings, groups = self.settings, []
@@ -80,13 +83,24 @@ class Request:
             groups = plan(settings, self.data)
         for name in self.studies:
             groups += study_groups(name, settings, self.data)
-        return groups
+        return _behind_gate(groups, settings) if settings.baseline else groups
+
+
+def _behind_gate(groups: list[Group], settings: Settings) -> list[Group]:
+    """Only what the baseline runs too. A rival that gets slower is no regression."""
+    gated = []
+    for group in groups:
+        kept = tuple(c for c in group.contenders if c.env in settings.gated and not c.is_peer)
+        if any(contender.env == settings.baseline for contender in kept):
+            rounds = group.rounds and (settings.rounds or BATCH_ROUNDS)
+            gated.append(replace(group, contenders=kept, rounds=rounds, gate=settings.gate))
+    return gated
 
 
 def execute(request: Request, command: str = "", out: Path | None = None) -> Run:
-    """A timed run is always saved, and a check only where there is an `out`."""
+    """A command's timed run is always saved; anything else only where there is an `out`."""
     settings, groups = request.settings, request.groups()
-    saves, folder = settings.timed or out is not None, None
+    saves, folder = bool(settings.timed and command) or out is not None, None
     if request.only_checks_solvers:
         run = Run(new_info(settings, command, groups), _check_solvers(request))
         run.info.planned, run.info.complete = len(run.records), True
@@ -163,9 +177,10 @@ def _check_solvers(request: Request) -> list[Record]:
 
 def _add_diagnoses(request: Request, records: list[Record]) -> None:
     """A timed run only compares. Say why on each solver's first case that disagrees, by method."""
-    settings = request.settings
-    for solver, contender in zip(settings.solvers, contenders_for(settings), strict=True):
-        own = [r for r in records if r.backend == contender.backend and r.verdict == "disagree"]
+    wrong = [record for record in records if record.verdict == "disagree"]
+    for settings, solver in product(solver_placements(request.settings), request.settings.solvers):
+        contender = contender_for(solver, settings)
+        own = [r for r in wrong if (r.backend, r.env) == (contender.backend, contender.env)]
         for method, record in {r.method: r for r in reversed(own)}.items():
             checked = check_solver(solver, request.data, method, settings)
             record.reason = next((r.reason for r in checked if r.is_problem), record.reason)
@@ -175,9 +190,9 @@ def _finish(request: Request, run: Run, folder: Path | None) -> Run:
     require_coverage(run.records, request.settings)
     if request.settings.timed:
         _add_diagnoses(request, run.records)
+    for name in request.studies:
+        run.info.studies[name] = summarize(name, request.settings, request.data, run.records)
     if folder:
-        for name in request.studies:
-            run.info.studies[name] = summarize(name, request.settings, request.data, run.records)
         store.write_info(folder, run.info)
     request.observer.finished(run, folder)
     require_decided(run.records)

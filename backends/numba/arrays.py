@@ -15,6 +15,7 @@ from linbench.solvers.closed_form.correct import residual_sums
 from linbench.solvers.closed_form.dependence import combination_sums
 from linbench.solvers.closed_form.estimate import neighbours
 from linbench.solvers.closed_form.gram import RoughSums, gram_sums, rotated_sums
+from linbench.solvers.closed_form.uncertainty import residual_squares
 from linbench.solvers.columns import sample_rows
 from linbench.solvers.methods import SGD
 from linbench.solvers.sgd.passes import ObjectiveSums, turned
@@ -28,7 +29,7 @@ from .shuffle import matches_numpy, permutations
 from .training import LinearRunner, objective_sums
 
 # These are only views, or calls to BLAS.
-SHARED = sample_rows, neighbours, residual_sums, combination_sums, turned
+SHARED = sample_rows, neighbours, residual_sums, residual_squares, combination_sums, turned
 
 
 class NumbaBackend(NumPyBackend):
@@ -45,14 +46,14 @@ class NumbaBackend(NumPyBackend):
         compiled: Kernel = getattr(kernels, kernel.__name__)
         return compiled
 
-    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host] | None:
+    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host, Host] | None:
         rows, features = X.shape
         is_small = features <= small.MOST_FEATURES and rows * features <= small.MOST_VALUES
-        if not (is_small and features < rows and X.itemsize == 8):
+        if not (is_small and features + 1 < rows and X.itemsize == 8):
             return None
-        coef = np.empty((1, features))
-        bias = small.solve(kernels.uniform(X), kernels.uniform(y), intercept, coef)
-        return None if math.isnan(bias) else (coef, np.array([bias]))
+        coef, errors = np.empty((1, features)), np.empty((1, features + 1))
+        bias = small.solve(kernels.uniform(X), kernels.uniform(y), intercept, coef, errors)
+        return None if math.isnan(bias) else (coef, np.array([bias]), errors)
 
     def longest_sum(self, columns: int) -> int:
         is_streamed = columns <= streaming.MOST_FEATURES

@@ -25,8 +25,8 @@ LEAST_UNEXPLAINED = 1e-8  # a perfect fit is polished further, as its answer may
 
 
 @exact
-def solve(X: Host, y: Host, intercept: bool, coef: Host) -> float:
-    """Fill in `coef` and return the intercept, or NaN to decline."""
+def solve(X: Host, y: Host, intercept: bool, coef: Host, errors: Host) -> float:
+    """Fill in `coef` and the standard errors, and return the intercept, or NaN to decline."""
     rows, features = X.shape
     columns = np.empty((features + 1, rows))
     for j in range(features):
@@ -52,15 +52,19 @@ def solve(X: Host, y: Host, intercept: bool, coef: Host) -> float:
         coef[0, j] = swept[features, j]
         bias -= means[j] * coef[0, j]
 
-    gradient = _precise_gradient(columns, coef[0], bias)
+    gradient, unexplained = _precise_gradient(columns, coef[0], bias)
     total = gradient[features] if intercept else 0.0
-    rise = total / rows
+    rise, of_intercept = total / rows, 1 / rows if intercept else 0.0
+    variance = unexplained / (rows - features - intercept)
     for j in range(features):
         step = 0.0
+        errors[0, j] = np.sqrt(-variance * swept[j, j])
         for k in range(features):
+            of_intercept -= means[j] * swept[j, k] * means[k]
             step -= swept[j, k] * (gradient[k] - means[k] * total)
         coef[0, j] += step
         rise -= means[j] * step
+    errors[0, features] = np.sqrt(variance * of_intercept)
     return float(bias + rise)
 
 
@@ -110,8 +114,8 @@ def _sweep(gram: Host, count: int) -> Host:
 
 
 @exact
-def _precise_gradient(columns: Host, coef: Host, bias: float) -> Host:
-    """X'r, then the sum of r, with every value held as a pair of floats, high + low."""
+def _precise_gradient(columns: Host, coef: Host, bias: float) -> tuple[Host, float]:
+    """X'r, then the sum of r, with every value held as a pair of floats, high + low; and r'r."""
     features, rows = len(coef), columns.shape[1]
     high, low = np.empty(rows), np.empty(rows)
     for i in range(rows):
@@ -129,8 +133,17 @@ def _precise_gradient(columns: Host, coef: Host, bias: float) -> Host:
             products[i] = product = value * high[i]
             errors[i] = _multiply_add(value, high[i], -product) + value * low[i]
         gradient[j] = _precise_sum(products, errors)
+    squares = _squares(high, low)
     gradient[features] = _precise_sum(high, low)
-    return gradient
+    return gradient, squares
+
+
+@vectorizing
+def _squares(high: Host, low: Host) -> float:
+    total = 0.0
+    for i in range(len(high)):
+        total += (high[i] + low[i]) ** 2
+    return total
 
 
 @exact

@@ -15,6 +15,7 @@ from linbench.cli.backends import backends
 from linbench.cli.compare import compare
 from linbench.cli.diff import diff
 from linbench.cli.fit import fit
+from linbench.cli.predict import predict
 from linbench.cli.report import report
 from linbench.cli.run import check, run, study
 
@@ -37,7 +38,7 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-for command in (run, check, diff, fit, study, report, compare, backends):
+for command in (run, check, diff, fit, predict, study, report, compare, backends):
     app.command(cls=Command)(command)
 
 

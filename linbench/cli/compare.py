@@ -26,8 +26,6 @@ def compare(
     ] = None,
 ) -> None:
     """Compare two runs. Exit 1 if a case got slower, lost agreement or vanished."""
-    import json
-
     from linbench.cli import comparison as shown
     from linbench.cli.terminal import print_json
     from linbench.runs.compare import compare_runs, open_repeats, parse_threshold
@@ -37,9 +35,7 @@ def compare(
     limit = parse_threshold(threshold)
     comparison = compare_runs(open_repeats(old), open_repeats(new), limit)
     if out:
-        out.mkdir(parents=True, exist_ok=True)
-        (out / "comparison.md").write_text(shown.as_markdown(comparison), encoding="utf-8")
-        (out / "comparison.json").write_text(json.dumps(shown.as_json(comparison), indent=1) + "\n")
+        shown.save(comparison, out)
     if as_json:
         print_json(shown.as_json(comparison))
     elif markdown:

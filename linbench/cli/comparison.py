@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import statistics
 from collections import Counter
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from linbench.cli.terminal import plain, print_table, results
@@ -39,7 +41,7 @@ def sentences(comparison: Comparison) -> list[str]:
         said.append("No case was timed in both runs.")
     if any(change.outcome == "doubtful" for change in changes):
         said.append(
-            "Noise could explain a doubtful change; compare folders of repeats to settle it."
+            "Noise could explain a doubtful change; repeats, or a quieter machine, settle it."
         )
     return said
 
@@ -111,6 +113,12 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
             for change in comparison.changes
         ],
     }
+
+
+def save(comparison: Comparison, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "comparison.md").write_text(as_markdown(comparison), encoding="utf-8")
+    (folder / "comparison.json").write_text(json.dumps(as_json(comparison), indent=1) + "\n")
 
 
 def _tally(changes: list[Change]) -> str:

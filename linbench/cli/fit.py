@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +14,7 @@ from linbench.cli.options import Json, takes
 
 @takes(
     options.Data,
+    options.Reading,
     options.Model,
     options.Methods,
     options.Descent,
@@ -24,13 +24,20 @@ from linbench.cli.options import Json, takes
 def fit(
     context: Context,
     style: Annotated[str, Option(help="loop, vectorized, autograd, module or tuned.")] = "tuned",
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="Also save fit.json here.")] = None,
+    summary: Annotated[
+        bool, Option("--summary", help="Add standard errors, t, p and 95% intervals.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Save fit.json here, for `predict`.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Fit one model and print its parameters and scores."""
     import linbench
-    from linbench.cli.fit_result import describe, print_result
+    from linbench.cli.fit_result import print_fit, summary_json
     from linbench.cli.settings import objective_from, source_from
+    from linbench.fits.saving import to_text
+    from linbench.fits.scores import describe
     from linbench.solvers.registry import DEFAULT_BACKEND
 
     values = context.params
@@ -61,15 +68,15 @@ def fit(
             dtype=values["dtype"],
             intercept=objective.intercept,
         )
-    result = describe(model, method.name, data)
-    text = json.dumps(result, indent=1, allow_nan=False)
+    describe(model, data)
+    text = to_text(model, **summary_json(model) if summary else {})
     if out:
         out.mkdir(parents=True, exist_ok=True)
-        (out / "fit.json").write_text(text + "\n")
+        (out / "fit.json").write_text(text, encoding="utf-8")
     if as_json:
-        print(text)
+        print(text, end="")
     else:
-        print_result(result)
+        print_fit(model, summary)
 
 
 def _method(values: dict[str, Any], objective: Any) -> Any:

@@ -1,15 +1,13 @@
-"""What `linbench fit` prints and saves: the parameters by name, and the scores."""
+"""What `linbench fit` prints: the parameters by name, and the scores."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-import numpy as np
-
-from linbench.arrays import Host
 from linbench.cli.terminal import plain, print_table, results
-from linbench.datasets.dataset import Dataset
-from linbench.solvers.result import Fit
+from linbench.fits.described import Described
+from linbench.fits.summary import summary_rows, summary_table, why_no_summary
 
 SCORE_TITLES = {
     "mse": "MSE",
@@ -18,97 +16,34 @@ SCORE_TITLES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
 }
-STOPS = {
-    "tol": ", stopped by --tol",
-    "loss_tol": ", stopped by --loss-tol",
-    "separable": ", stopped as the classes are separable",
-}
 
 
-def describe(fit: Fit, method: str, data: Dataset) -> dict[str, Any]:
-    """With several outputs, `coef` and `intercept` have an entry for each."""
-    classes = None if fit.classes is None else [data.classes[int(code)] for code in fit.classes]
-    result: dict[str, Any] = {"layers": [[w.tolist(), b.tolist()] for w, b in fit.layers]}
-    if fit.objective.is_linear:
-        ((weight, bias),) = fit.layers
-        terms = [dict(zip(data.features, row, strict=True)) for row in weight.tolist()]
-        result = {"coef": terms[0], "intercept": fit.intercept}
-        if len(weight) > 1:
-            outputs = classes or data.targets
-            result["coef"] = dict(zip(outputs, terms, strict=True))
-            result["intercept"] = dict(zip(outputs, bias.tolist(), strict=True))
-    return result | {
-        "rows": len(data.y),
-        "incomplete_rows": data.incomplete_rows,
-        "target": data.target,
-        "classes": classes,
-        "objective": fit.objective.to_json(),
-        "method": method,
-        "status": fit.status,
-        "rank": fit.rank,
-        "epochs": fit.epochs,
-        "techniques": fit.techniques,
-        "train": _scores(fit, data.X, data.y, data.weights),
-        "test": data.held_out and _scores(fit, *data.held_out, data.held_out_weights),
-        "notes": [*data.notes, *fit.warnings],
-    }
-
-
-@np.errstate(all="ignore")
-def _scores(fit: Fit, X: Host, y: Host, weights: Host | None) -> dict[str, Any]:
-    """Weighted, and averaged over the targets. One that is not defined is None."""
-
-    def mean(values: Host) -> Any:
-        return values.mean(axis=0) if weights is None else weights @ values / weights.sum()
-
-    if fit.classes is not None:
-        logs, is_own = fit.predict_log_proba(X), y[:, None] == fit.classes
-        own = np.where(is_own, logs, -np.inf).max(axis=1)  # a held-out class may be unknown
-        scores = {"accuracy": mean(fit.classes[logs.argmax(axis=1)] == y), "log_loss": -mean(own)}
-    else:
-        mse, moved = mean((fit.predict(X) - y) ** 2), y - y[0]
-        scores = {"mse": np.mean(mse), "r2": np.mean(1 - mse / mean((moved - mean(moved)) ** 2))}
-        if not fit.objective.intercept:  # as R and statsmodels then report it
-            scores["r2_uncentred"] = np.mean(1 - mse / mean(y**2))
-    return {"rows": len(y)} | {k: float(v) if np.isfinite(v) else None for k, v in scores.items()}
-
-
-def print_result(result: dict[str, Any]) -> None:
-    title = _title(result)
-    if "layers" in result:
-        rows = [
-            [str(n), str(len(w[0])), str(len(w))] for n, (w, _) in enumerate(result["layers"], 1)
-        ]
-        print_table(title, ["layer", "inputs", "outputs"], rows)
-    else:
-        coefs, intercepts = result["coef"], result["intercept"]
-        if not isinstance(intercepts, dict):
-            coefs, intercepts = {"coefficient": coefs}, {"coefficient": intercepts}
-        digits = 10 if len(coefs) <= 3 else 4
-        terms = [
-            (term, [each[term] for each in coefs.values()]) for term in next(iter(coefs.values()))
-        ]
-        terms.append(("(intercept)", list(intercepts.values())))
-        rows = [[term, *(f"{value: .{digits}g}" for value in values)] for term, values in terms]
-        print_table(title, ["term", *coefs], rows)
-    names = [name for name in SCORE_TITLES if name in result["train"]]
+def print_fit(fit: Described, with_summary: bool) -> None:
+    details, title = fit.details, fit.title
+    if lost := details["incomplete_rows"]:
+        kept = details["rows"] + (details["test"]["rows"] if details["test"] else 0)
+        title = f"{title[:-1]}; {lost:,} of {lost + kept:,} rows left out for missing values)"
+    reason = why_no_summary(fit) if with_summary else None
+    print_table(
+        title, *summary_table(fit) if with_summary and not reason else fit.parameter_table()
+    )
+    names = [name for name in SCORE_TITLES if name in details["train"]]
     rows = [
         [label, f"{part['rows']:,}", *("-" if part[k] is None else f"{part[k]:.6g}" for k in names)]
-        for label, part in (("training", result["train"]), ("held out", result["test"]))
+        for label, part in (("training", details["train"]), ("held out", details["test"]))
         if part
     ]
     print_table("", ["", "rows", *(SCORE_TITLES[name] for name in names)], rows)
-    for note in result["notes"]:
+    for note in filter(None, [*details["notes"], reason]):
         results.print(plain(note))
 
 
-def _title(result: dict[str, Any]) -> str:
-    what, how = result["target"], "closed form"
-    if result["objective"].get("loss") == "logistic":
-        what += f" = {result['classes'][1]}, against {result['classes'][0]}"
-    if result["epochs"]:
-        how = f"SGD, {result['epochs']} epochs" + STOPS.get(result["status"], "")
-    if lost := result["incomplete_rows"]:
-        kept = result["rows"] + (result["test"]["rows"] if result["test"] else 0)
-        how += f"; {lost:,} of {lost + kept:,} rows left out for missing values"
-    return f"{what} ({how})"
+def summary_json(fit: Described) -> dict[str, Any]:
+    """A perfect fit's t is infinite, which JSON cannot hold."""
+    if reason := why_no_summary(fit):
+        return {"summary": None, "notes": [*fit.details["notes"], reason]}
+    rows = [
+        {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in row.items()}
+        for row in summary_rows(fit)
+    ]
+    return {"summary": rows}

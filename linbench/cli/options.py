@@ -48,6 +48,10 @@ class Data:
         int | None,
         Option(metavar="ROWS", parser=_count, help="Draw this many rows, with replacement."),
     ] = None
+
+
+@dataclass
+class Reading:
     header: Annotated[
         bool | None, Option(help="Whether the first row holds names. A row of numbers does not.")
     ] = None

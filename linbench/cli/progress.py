@@ -10,18 +10,20 @@ from pathlib import Path
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from linbench.cli import comparison
 from linbench.cli.summary import print_summary
-from linbench.cli.terminal import messages, plain, print_json
+from linbench.cli.terminal import messages, plain, print_json, results
 from linbench.datasets.dataset import Dataset
 from linbench.harness.record import Record
 from linbench.orchestration import Observer
 from linbench.report.findings import verdict_line
+from linbench.runs.compare import compare_environments
 from linbench.runs.run import Run
 
 
 class Terminal(Observer):
     def __init__(self, as_json: bool) -> None:
-        self.as_json = as_json
+        self.as_json, self.has_failed = as_json, False
 
     def loaded(self, data: Dataset) -> None:
         for note in data.notes:
@@ -59,9 +61,17 @@ class Terminal(Observer):
             write_report([run], folder)
         elif folder:
             messages.print("vl-convert-python is not installed; `linbench report` draws it later.")
+        gate = compare_environments(run) if run.info.settings.get("baseline") else None
+        self.has_failed = run.has_problems or bool(gate and gate.alarms)
+        if gate and folder:
+            comparison.save(gate, folder)
         if self.as_json:
             summary = {"verdict": verdict_line(run.records), "folder": folder and str(folder)}
             cases = [asdict(record) for record in run.records]
-            print_json(summary | {"studies": run.info.studies, "cases": cases})
-        else:
-            print_summary(run, folder)
+            compared = {"comparison": comparison.as_json(gate)} if gate else {}
+            print_json(summary | {"studies": run.info.studies, "cases": cases} | compared)
+            return
+        print_summary(run, folder)
+        if gate:
+            results.print(plain(f"Markdown: {folder and folder / 'comparison.md'}\n"))
+            comparison.print_comparison(gate)

@@ -10,7 +10,7 @@ from typer import Argument, Context, Exit, Option
 from linbench.cli import options
 from linbench.cli.options import Json, takes
 
-FITTING = options.Data, options.Model, options.Methods, options.Descent
+FITTING = options.Data, options.Reading, options.Model, options.Methods, options.Descent
 WORKERS = options.Placement, options.Precision, options.Environments, options.Running
 
 
@@ -28,6 +28,13 @@ def run(
     each_host: Annotated[
         bool, Option("--each-host", help="Run every case on each machine of the cluster.")
     ] = False,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="LABEL", help="Exit 1 if another --env is slower than this, or disagrees."),
+    ] = None,
+    threshold: Annotated[
+        str | None, Option(metavar="SHARE", help="The slowdown that --baseline allows: 10%.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check every backend, time those that agree, and write a report."""
@@ -39,8 +46,10 @@ def run(
         _execute(context)
     elif others := given_words(context, "resume", "as_json", "cluster"):
         raise ValueError(f"--resume uses the run's saved settings, so {others[0]} cannot be given")
-    elif orchestration.resume(resume, cluster, Terminal(as_json)).has_problems:
-        raise Exit(1)
+    else:
+        terminal = Terminal(as_json)
+        orchestration.resume(resume, cluster, terminal)
+        raise Exit(int(terminal.has_failed))
 
 
 @takes(*FITTING, *WORKERS, options.Solvers)
@@ -53,7 +62,7 @@ def check(context: Context, as_json: Json = False) -> None:
     _execute(context, timed=False)
 
 
-@takes(options.Data, *WORKERS)
+@takes(options.Data, options.Reading, *WORKERS)
 def study(
     context: Context,
     name: Annotated[
@@ -80,6 +89,7 @@ def _execute(context: Context, **fixed: Any) -> None:
     from linbench.orchestration import Request, execute
 
     values = context.params
-    request = Request(settings_from(values, **fixed), observer=Terminal(values["as_json"]))
-    if execute(request, command_line(context), values["out"] and Path(values["out"])).has_problems:
-        raise Exit(1)
+    terminal = Terminal(values["as_json"])
+    request = Request(settings_from(values, **fixed), observer=terminal)
+    execute(request, command_line(context), values["out"] and Path(values["out"]))
+    raise Exit(int(terminal.has_failed))

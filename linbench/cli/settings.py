@@ -87,6 +87,7 @@ def _flag(name: str) -> str:
 def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     """Paths are made absolute, so that a run can be resumed from another folder."""
     from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
+    from linbench.runs.compare import parse_threshold
 
     names = {"backend": "backends", "method": "methods", "env": "envs", "solver": "solvers"}
     given = {names.get(name, name): value for name, value in options.items() if value is not None}
@@ -99,6 +100,10 @@ def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
             values.setdefault("time_limit", SOLVER_TIME_LIMIT)
     elif values.get("solver_env"):
         raise ValueError("--solver-env needs --solver")
+    if "threshold" in values:
+        if not values.get("baseline"):
+            raise ValueError("--threshold needs --baseline")
+        values["threshold"] = parse_threshold(values["threshold"])
     if values.get("each_host") and not values.get("cluster"):
         raise ValueError("--each-host needs --cluster")
     objective, sgd = objective_from(options), sgd_from(options)

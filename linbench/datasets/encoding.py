@@ -67,6 +67,7 @@ class Encoding:
                 codes = self.categories[index].codes(columns[index])
                 for line, level in zip(out, self._encoded_levels(index), strict=True):
                     line[:] = codes == level
+                out[:, codes < 0] = np.nan
             else:
                 np.concatenate(
                     [part.to_numpy() for part in columns[index].get_chunks()], out=out[0]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linbench.arrays import Host
-from linbench.solvers.inputs import as_numbers, require_distinguishable
+from linbench.datasets.powers import Powers
+from linbench.solvers.inputs import as_features, as_numbers, require_distinguishable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,36 +27,60 @@ class FrameEncoder:
 
     columns: tuple[Any, ...]
     encoding: Encoding | None  # None where every column is a number
+    powers: Powers | None = None
+    units: dict[str, str] = field(default_factory=dict)  # that a file's cells had, such as kg
 
     @property
     def features(self) -> tuple[Any, ...]:
-        return self.encoding.features if self.encoding else self.columns
+        features = self.encoding.features if self.encoding else self.columns
+        return self.powers.names(features) if self.powers else features
+
+    def with_text_names(self) -> FrameEncoder:
+        return replace(self, columns=tuple(map(str, self.columns)))
 
     @property
     def warnings(self) -> tuple[str, ...]:
         categories = self.encoding.categories.values() if self.encoding else ()
         return tuple(note for category in categories for note in category.notes())
 
-    def __call__(self, X: Any) -> Any:
-        """The table's features. What has no names is taken to be features already."""
+    def __call__(self, X: Any) -> tuple[Any, Host | None]:
+        """The features of the rows that lack no value; and which those are, unless all.
+
+        What has no names is taken to be encoded already.
+        """
+        frame, complete = self._frame(X), None
+        if frame is not None:
+            X = self._encoded(frame)
+            is_gap = np.isnan(X.sum(axis=1))
+            is_gap[is_gap] = np.isnan(X[is_gap]).any(axis=1)  # infinities may add up to NaN too
+            if is_gap.any():
+                X, complete = X[~is_gap], ~is_gap
+        if self.powers:
+            X = as_features(X, FLOAT64) if frame is None else X
+            X = self.powers.expand(X) if X.shape[1] == len(self.powers.centres) else X
+        return X, complete
+
+    def _encoded(self, frame: Any) -> Host:
+        if not self.encoding:
+            return _matrix(frame, FLOAT64)
+        return self.encoding.matrix(_series(frame, self.encoding.categories))
+
+    def _frame(self, X: Any) -> Any:
+        """Just the columns that are needed, in their order; None if X has no names."""
         if _is_series(X) and hasattr(X, "iloc"):
             if len(self.columns) > 1 or len(X) == 1 and X.index[0] == self.columns[0]:
                 X = X.to_frame().T.infer_objects()  # one row of a DataFrame
         elif _is_series(X) and len(self.columns) > 1:
-            return X  # one row, without names
+            return None  # one row, without names
         frame = _as_frame(X)
-        if frame is None:
-            return X
-        if tuple(frame.columns) != self.columns:
+        if frame is not None and tuple(frame.columns) != self.columns:
             counts = Counter(frame.columns)
             if missing := [name for name in self.columns if not counts[name]]:
                 raise ValueError(f"X lacks the columns {missing} that the model was fitted on")
             if twice := [name for name in self.columns if counts[name] > 1]:
                 raise ValueError(f"X has several columns named {twice[0]!r}")
             frame = frame[list(self.columns)]
-        if not self.encoding:
-            return _matrix(frame, FLOAT64)
-        return self.encoding.matrix(_series(frame, self.encoding.categories))
+        return frame
 
 
 def read_frame(

@@ -35,10 +35,11 @@ class Category:
         return cls(name, tuple(levels), tuple(sorted(set(spellings) - set(levels))))
 
     def codes(self, cells: pl.Series) -> Host:
-        """Each row's position among the levels."""
+        """Each row's position among the levels; -1 for a gap, unless gaps are a level."""
         cells = cells.fill_null("")
         distinct, numbers = cells.unique(), {_key(each): i for i, each in enumerate(self.levels)}
         spellings = _spellings(distinct)
+        numbers = {_key("NA"): -1, _key(NO_VALUE): -1} | numbers
         if unseen := sorted(level for level in spellings if _key(level) not in numbers):
             raise ValueError(
                 f"column {quoted(self.name)} has {listed(unseen, 5)}, but the model was fitted "

@@ -20,6 +20,7 @@ class ReadingOptions:
     categorical: Sequence[str] = ()
     drop_incomplete: bool = False
     intercept: bool = True  # of the model; without one, the columns are encoded differently
+    predicts: bool = False  # the file holds new rows, and `target` is only a column to look for
     header: bool | None = None
     separator: str | None = None
     decimal: str | None = None

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from dataclasses import replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from linbench.arrays import Host
 from linbench.datasets.dataset import Dataset
+from linbench.datasets.frames import FrameEncoder
 from linbench.datasets.memory import require_memory
+from linbench.datasets.powers import Powers
 from linbench.tiles import filled
 
 MAX_POLYNOMIAL_FEATURES = 20_000
@@ -60,33 +60,14 @@ def polynomial(data: Dataset, degree: int, intercept: bool = True) -> Dataset:
         8 * count * (len(data.y) + len(data.held_out[1] if data.held_out else ())),
         f"--degree {degree}",
     )
-    centres = [_centre(column, degree) for column in data.X.T]
-    terms = []
-    for power in range(1, degree + 1):
-        for first, *rest in combinations_with_replacement(range(features), power):
-            # Without an intercept, one factor stays as it is, so the curve still passes through 0.
-            leading = first, centres[first] if intercept else 0.0
-            terms.append(Counter([leading, *((index, centres[index]) for index in rest)]))
-
-    def expand(X: Host) -> Host:
-        expanded = np.ones((len(X), count), order="F")
-        with np.errstate(over="ignore", invalid="ignore"):
-            for column, term in zip(expanded.T, terms, strict=True):
-                for (index, centre), power in term.items():
-                    column *= (X[:, index] - centre) ** power
-        if not np.isfinite(expanded).all():
-            raise ValueError(f"--degree {degree} overflows float64 on this data")
-        return expanded
-
-    def factor(index: int, centre: float, power: int) -> str:
-        name = f"({data.features[index]}{_signed(-centre)})" if centre else data.features[index]
-        return f"{name}^{power}" if power > 1 else name
-
-    names = tuple("*".join(factor(*base, power) for base, power in term.items()) for term in terms)
+    powers = Powers(degree, tuple(_centre(column, degree) for column in data.X.T), intercept)
+    names = powers.names(data.features)
     if len(set(names)) < count:
         raise ValueError("a column is already named like a product that --degree makes; drop it")
-    held_out = data.held_out and (expand(data.held_out[0]), data.held_out[1])
-    return replace(data, X=expand(data.X), features=names, held_out=held_out)
+    held_out = data.held_out and (powers.expand(data.held_out[0]), data.held_out[1])
+    encoder = replace(data.encoder or FrameEncoder(data.features, None), powers=powers)
+    X = powers.expand(data.X)
+    return replace(data, X=X, features=names, held_out=held_out, encoder=encoder)
 
 
 @np.errstate(all="ignore")
@@ -98,10 +79,6 @@ def _centre(column: Host, degree: int) -> float:
     if not (1 < offset < math.inf and (offset > LARGE_OFFSET or condition > WORST_CONDITION)):
         return 0.0
     return round(float(mean), -math.floor(math.log10(spread)))
-
-
-def _signed(value: float) -> str:
-    return f"{value:+}".removesuffix(".0")
 
 
 def spaced_rows(data: Dataset, count: int) -> Dataset:

@@ -103,12 +103,19 @@ class Bench:
             timed = [case for case in cases if self._check(group, *case, folder, judge)]
             if group.rounds and timed:
                 self._time(group, timed, folder)
+            while group.gate and (
+                keys := group.gate.undecided([r for _, r in timed], group.rounds)
+            ):
+                timed = [case for case in timed if case[1].key in keys]
+                for contender, _ in timed:
+                    self._stop_worker_of(contender)
+                self._time(group, timed, folder)
         finally:
             self.pool.unshare(folder)
         for contender, record in cases:
             if self._is_simulated(contender):
                 _without_figures(record)
-        if group.suite == "race" and group.rounds:
+        if group.suite == "race" and group.rounds and not group.gate:
             self._measure_limits(group)
         return [record for _, record in cases]
 
@@ -130,14 +137,15 @@ class Bench:
         return self._judge[1]
 
     def _is_simulated(self, contender: Contender) -> bool:
-        place = contender.worker or contender.backend, contender.device, contender.env
-        return bool(self.workers.get(place, {}).get("simulated"))
+        return bool(self.workers.get(contender.place[:3], {}).get("simulated"))
 
     def _worker_of(self, contender: Contender) -> Worker:
-        private = contender.backend if contender.role is Role.USER else ""
-        return self.worker(
-            contender.worker or contender.backend, contender.device, contender.env, private
-        )
+        return self.worker(*contender.place)
+
+    def _stop_worker_of(self, contender: Contender) -> None:
+        """The next request starts another."""
+        if worker := self.pool.workers.get(contender.place):
+            worker.stop()
 
     def _first_call(self, group: Group, contender: Contender, record: Record, folder: Path) -> Any:
         return self._worker_of(contender).request(
@@ -200,7 +208,7 @@ class Bench:
         turns = defaultdict(list)
         for case in cases:
             turns[case[1].series].append(case)
-        order = random.Random(0)
+        order = random.Random(len(cases[0][1].samples))
         is_small = cases[0][1].rows * cases[0][1].features <= UNTHREADED_VALUES
         against_cpu = any(contender.device == "cpu" for contender, _ in cases)
         for timed in [False] + [True] * group.rounds:

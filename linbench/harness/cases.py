@@ -9,7 +9,8 @@ from typing import Any
 
 from linbench.datasets.dataset import Dataset
 from linbench.datasets.source import Source
-from linbench.harness.record import HasRole, Record
+from linbench.harness.gate import Gate
+from linbench.harness.record import HasRole, Record, Role
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.workers.work import Work, to_json
 
@@ -29,6 +30,12 @@ class Contender(HasRole):
     reference: Work | None = None  # what its result is checked against, if not the group's method
     skip: str = ""  # why it cannot run
 
+    @property
+    def place(self) -> tuple[str, str, str, str]:
+        """Its worker's backend, device and environment; and its name, if it shares no worker."""
+        private = self.backend if self.role is Role.USER else ""
+        return self.worker or self.backend, self.device, self.env, private
+
 
 @dataclass(frozen=True)
 class Group:
@@ -45,6 +52,7 @@ class Group:
     layout: str = "C"
     history: bool = False  # whether records keep the losses and the path
     tags: dict[str, Any] = field(default_factory=dict)
+    gate: Gate | None = None  # which asks for more rounds of the cases that it cannot decide
 
     def blank_records(self, data: Dataset, host: str) -> list[Record]:
         """A record for each contender, with all that is known before it runs."""

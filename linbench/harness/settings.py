@@ -9,6 +9,7 @@ from typing import Any
 from linbench.datasets.source import Source
 from linbench.harness.bench import TIME_LIMIT
 from linbench.harness.cases import Contender
+from linbench.harness.gate import Gate
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.solvers.fitting import choose_method
 from linbench.solvers.methods import SGD, ClosedForm
@@ -16,6 +17,7 @@ from linbench.solvers.registry import check_placement, registration, registratio
 from linbench.workers.environments import Environment
 
 SOLVER_TIME_LIMIT = 30.0  # for checking a user's solver, where a hang is a likely mistake
+THRESHOLD = 0.1  # the slowdown that is allowed
 PROFILES = ("default", "full", "gpu")
 METHODS = ("closed_form", "sgd")
 
@@ -39,6 +41,8 @@ class Settings:
     time_limit: float = TIME_LIMIT
     cluster: str | None = None
     each_host: bool = False
+    baseline: str | None = None  # the label of the environment that the others are held against
+    threshold: float = THRESHOLD
 
     def __post_init__(self) -> None:
         check_placement(self.device, self.dtype)
@@ -58,6 +62,22 @@ class Settings:
             raise ValueError("--rounds must be 1 or more")
         if len({environment.label for environment in self.environments}) < len(self.envs):
             raise ValueError("each --env needs a label of its own")
+        if self.baseline and self.baseline not in (each.label for each in self.environments):
+            raise ValueError(f"--baseline takes the label of an --env, not {self.baseline!r}")
+        if self.baseline and self.solver_env:
+            raise ValueError(
+                "--baseline runs a solver in every environment; leave --solver-env out"
+            )
+
+    @property
+    def gate(self) -> Gate | None:
+        return Gate(self.baseline, self.threshold) if self.baseline else None
+
+    @property
+    def gated(self) -> list[str]:
+        """The labels that a gate compares. A lone baseline is held against this Python, ""."""
+        labels = [environment.label for environment in self.environments]
+        return labels if len(labels) > 1 else [*labels, ""]
 
     @property
     def is_whole_suite(self) -> bool:
@@ -97,6 +117,9 @@ class Settings:
             if not held:
                 raise ValueError(f"--env {environment.label} holds none of {', '.join(names)}")
             series += [Contender(name, env=environment.label, device=self.device) for name in held]
+        if self.baseline:
+            held = [each.backend for each in series if each.env == self.baseline]
+            series = [each for each in series if each.env in self.gated and each.backend in held]
         return series
 
 

@@ -28,6 +28,7 @@ from linbench.solvers.backend import Unavailable
 from linbench.solvers.methods import SGD
 from linbench.solvers.registry import registration
 
+TIMED_ROWS = 5000  # where the user brings no data
 SOLVER_COPIES = 4  # of the data: standardized, shared, loaded, and the solver's own
 
 
@@ -67,19 +68,34 @@ def check_solver(
     return [each for each, _ in cases]
 
 
+def time_solver(
+    solver: Train | str, data: Dataset, method_name: str, settings: Settings, rounds: int
+) -> list[float]:
+    """The seconds of each call, after one to warm up. Its data is copied off the clock."""
+    intercept = settings.objective.intercept
+    problem = own_problem(data, method_name, settings.dtype, settings.sgd, intercept).as_given
+    samples = []
+    with open_solver(solver, settings) as opened:
+        for _ in range(rounds + 1):
+            opened.fit(problem)
+            samples.append(opened.seconds or 0.0)
+    return samples[1:]
+
+
 def solver_groups(settings: Settings, data: Dataset | None) -> list[Group]:
     """For each method, the solvers alone on the probe, then timed beside ours on the data."""
     _require_plain_regression(settings, data)
     users, intercept = contenders_for(settings), settings.objective.intercept
-    data = data or generate(rows=5000)
+    data = data or generate(rows=TIMED_ROWS)
     groups = []
     for method_name in settings.methods or (SGD.name,):
         problem = own_problem(data, method_name, settings.dtype, settings.sgd, intercept)
-        probed, timed = (_exact_for(users[0], each) for each in (probe(problem), problem))
+        probed, timed = (_exact_for(users, each) for each in (probe(problem), problem))
         checks = [probed.as_given, timed.as_given, probed] if problem.unprepared else [probed]
         groups += [replace(_group(each, *users), rounds=0) for each in checks]
         timed = timed.with_data(name=f"{data.name}, standardized")
-        groups.append(replace(_group(timed, *users, *settings.series), suite="race"))
+        ours = settings.series if settings.backends or not settings.baseline else []
+        groups.append(replace(_group(timed, *users, *ours), suite="race"))
     return groups
 
 
@@ -97,10 +113,10 @@ def _group(problem: Problem, *contenders: Contender) -> Group:
     return Group("agreement", data, method, contenders, dtype, problem.objective, from_host=True)
 
 
-def _exact_for(user: Contender, problem: Problem) -> Problem:
+def _exact_for(users: list[Contender], problem: Problem) -> Problem:
     """For gluon, whose Trainer rounds 1/batch to float32, make each batch a power of two long."""
-    rounds = registration(user.worker).rounds_settings and problem.dtype == "float64"
-    if not rounds or problem.method.name != SGD.name:
+    rounds = any(registration(user.worker).rounds_settings for user in users)
+    if not rounds or problem.dtype != "float64" or problem.method.name != SGD.name:
         return problem
     rows = len(problem.data.y)
     size = int(power_of_two(problem.sgd.rows_per_batch(rows)))

@@ -8,7 +8,7 @@ import symtable
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,18 @@ def open_solver(solver: Train | str, settings: Settings) -> Iterator[Solver]:
 
 
 def contenders_for(settings: Settings) -> list[Contender]:
-    return [contender_for(spec, settings) for spec in settings.solvers]
+    """Behind a gate, each solver runs in every environment."""
+    return [
+        contender_for(spec, each)
+        for each in solver_placements(settings)
+        for spec in settings.solvers
+    ]
+
+
+def solver_placements(settings: Settings) -> list[Settings]:
+    if not settings.baseline:
+        return [settings]
+    return [replace(settings, baseline=None, solver_env=label or None) for label in settings.gated]
 
 
 def contender_for(spec: str, settings: Settings) -> Contender:

@@ -28,8 +28,12 @@ def save_diff(diff: Diff, out: Path) -> Path:
     return folder / PAGE
 
 
+def diff_charts(diff: Diff) -> list[Chart]:
+    return [_losses(diff), _errors(diff)] if len(diff.curves.steps) else []
+
+
 def diff_page(diff: Diff) -> Page:
-    charts = [_losses(diff), _errors(diff)] if len(diff.curves.steps) else []
+    charts = diff_charts(diff)
     return Page(
         title="linbench diff",
         byline=f"{diff.old} against {diff.new}",

@@ -44,8 +44,8 @@ def _lead_in_bold(sentence: str) -> Markup:
     return Markup("<b>{}:</b> {}").format(lead, rest) if colon else escape(sentence)
 
 
-def _templates(html: bool) -> Environment:
-    templates = Environment(
+def templates(html: bool) -> Environment:
+    environment = Environment(
         loader=PackageLoader("linbench.report"),
         autoescape=html,
         undefined=StrictUndefined,
@@ -53,7 +53,7 @@ def _templates(html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters |= {
+    environment.filters |= {
         "md": markdown_text,
         "one_line": lambda text: " ".join(text.split()),
         "code_block": _code_block,
@@ -61,15 +61,15 @@ def _templates(html: bool) -> Environment:
         "unbroken": _unbroken,
         "lead_in_bold": _lead_in_bold,
     }
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return templates
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment
 
 
 def to_html(page: Page) -> str:
     specs = [themed(chart) for chart in page.charts]
     library = Markup(vl_convert.javascript_bundle()) if specs else ""  # type: ignore[call-arg]
     return (
-        _templates(html=True)
+        templates(html=True)
         .get_template("report.html")
         .render(page=page, specs=specs, library=library)
     )
@@ -77,5 +77,5 @@ def to_html(page: Page) -> str:
 
 def to_markdown(page: Page) -> str:
     stems = (file_stem(number, chart) for number, chart in enumerate(page.charts, 1))
-    template = _templates(html=False).get_template("report.md")
+    template = templates(html=False).get_template("report.md")
     return re.sub(r"\n{3,}", "\n\n", template.render(page=page, next_stem=stems.__next__))

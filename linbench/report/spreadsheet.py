@@ -16,9 +16,12 @@ COLUMNS = [field.name for field in fields(Record) if field.name not in SERIES_FI
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    # A spreadsheet would run such text as a formula; after an apostrophe it is text.
+    is_nested = isinstance(value, dict | list)
+    return json.dumps(value, ensure_ascii=False) if is_nested else as_text(value)
+
+
+def as_text(value: object) -> object:
+    """A spreadsheet would run some text as a formula; after an apostrophe it is text."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
     return value

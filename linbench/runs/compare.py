@@ -5,16 +5,18 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from linbench.harness.gate import BATCH_ROUNDS, paired_ratio
 from linbench.harness.record import Record
+from linbench.harness.settings import THRESHOLD, Settings
 from linbench.runs.compare_setups import Difference, differences, one_core, same_machine
 from linbench.runs.compare_times import Pair, Ratio, ratios
 from linbench.runs.run import Run
 from linbench.runs.store import INFO, open_run
 
-THRESHOLD = 0.1
 DIGITS_WORTH_SHOWING = 1.0
 WRONG = ("disagree", "failed")
 ALARMS = ("lost agreement", "vanished", "slower")
@@ -105,6 +107,32 @@ def compare_runs(
         for before, after in pairs
     ]
     return Comparison(threshold, sorted(changes, key=_gravity), differences(old[0], new[0], hosts))
+
+
+def compare_environments(run: Run) -> Comparison:
+    """Of a run with a baseline: each other environment against that one."""
+    settings = Settings.from_json(run.info.settings)
+    gate, changes = settings.gate, []
+    assert gate
+    for old, new in gate.pairs(run.records):
+        times = None
+        if old and new and old.seconds and new.seconds:
+            ratio = paired_ratio(old, new, settings.rounds or BATCH_ROUNDS)
+            times = Ratio(*ratio, 1.0, old.seconds, new.seconds)
+        if new or (old and old.verdict != "unavailable"):
+            changes.append(_change(old, new, times, gate.threshold))
+
+    def setup_of(label: str) -> Run:
+        workers: Any = [each | {"env": ""} for each in run.info.workers if each["env"] == label]
+        return Run(replace(run.info, workers=workers), [])
+
+    hosts = [(host, host) for host in run.info.machines]
+    found = [
+        difference
+        for label in settings.gated
+        for difference in differences(setup_of(gate.baseline), setup_of(label), hosts)
+    ]
+    return Comparison(gate.threshold, sorted(changes, key=_gravity), found)
 
 
 def _name(record: Record) -> tuple[str, str]:

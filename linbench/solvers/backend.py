@@ -101,8 +101,8 @@ class Backend(ABC):
         """The settings under which the host factors a square matrix of this size."""
         return nullcontext()
 
-    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host] | None:
-        """A shortcut for plain least squares of full rank: the fit's one layer, or None."""
+    def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host, Host] | None:
+        """A shortcut for plain least squares of full rank: weight, bias and standard errors."""
         return None
 
     def inverse_cholesky(self, gram: Host) -> Host | None:

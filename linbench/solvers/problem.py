@@ -36,7 +36,12 @@ def place(ops: Backend, X: Any, y: Any, weights: Any, objective: Objective) -> P
     if isinstance(objective.loss, LabelLoss):
         y, classes = _targets_of_labels(ops, y, objective.loss)
     X, y = as_problem(X, y, ops.dtype, ops)
-    return Problem(X, y, as_weights(weights, len(X), ops.dtype, ops), classes)
+    problem = Problem(X, y, as_weights(weights, len(X), ops.dtype, ops), classes)
+    if classes is not None and weights is not None:
+        counted = ops.take(y, ops.flatnonzero(problem.placed_weights(ops)))
+        if float(abs(counted - counted[:1]).sum()) == 0:
+            raise ValueError("only one class has any weight; a classifier needs two")
+    return problem
 
 
 def _targets_of_labels(ops: Backend, y: Any, loss: LabelLoss) -> tuple[Array, Host]:

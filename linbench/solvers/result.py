@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +40,7 @@ class Deviation:
 
 @dataclass(eq=False)
 class Fit:
-    """A fitted model, in the units of the user's data."""
+    """A solver's result, in the units of the user's data."""
 
     layers: list[tuple[Host, Host]]  # weights of outputs by inputs, and biases
     objective: Objective = LEAST_SQUARES
@@ -54,8 +53,8 @@ class Fit:
     deviation: Deviation = Deviation()
     warnings: tuple[str, ...] = ()
     classes: Host | None = None  # a classifier's sorted labels
-    features: tuple[Any, ...] | None = None  # names, from a DataFrame
-    encoder: Callable[[Any], Any] | None = None  # from a table to its features
+    std_errors: Host | None = None  # for each target, its coefficients' and its intercept's
+    freedom: int | None = None  # the rows, less the parameters, of a closed form with no penalty
 
     @classmethod
     def linear(cls, coef: Any, intercept: Any, **facts: Any) -> Fit:
@@ -73,7 +72,7 @@ class Fit:
         return float(bias[0]) if len(bias) == 1 else bias
 
     def predict(self, X: Any) -> Host:
-        """Values or labels for rows of features. A table's columns are matched by name."""
+        """Values or labels for rows of features."""
         if self.classes is not None:
             return np.asarray(self.classes[self.predict_log_proba(X).argmax(axis=1)])
         outputs = self._outputs(X)
@@ -100,7 +99,6 @@ class Fit:
         return self.layers[0]
 
     def _outputs(self, X: Any) -> Host:
-        X = self.encoder(X) if self.encoder else X
         rows, features = as_features(X, np.dtype("float64")), self.layers[0][0].shape[1]
         if np.ndim(X) == 1 and features > 1:
             rows = rows.T

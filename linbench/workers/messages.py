@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,12 @@ class WorkerError(RuntimeError):
 def encode_result(result: Fit | Host) -> dict[str, Any]:
     if not isinstance(result, Fit):
         return {"sum": result.tolist()}
-    return vars(result) | {
+    return {field.name: getattr(result, field.name) for field in fields(Fit)} | {
         "layers": [[weight.tolist(), bias.tolist()] for weight, bias in result.layers],
         "objective": result.objective.to_json(),
         "losses": result.losses.tolist(),
         "path": result.path.tolist(),
-        "features": None,  # a worker's columns are not the caller's
-        "encoder": None,
+        "std_errors": None if result.std_errors is None else result.std_errors.tolist(),
         "deviation": asdict(result.deviation),
         "classes": None if result.classes is None else result.classes.tolist(),
     }
@@ -44,6 +43,7 @@ def decode_fit(message: dict[str, Any], dtype: str = "float64") -> Fit:
     fit.techniques, fit.warnings = tuple(fit.techniques), tuple(fit.warnings)
     fit.deviation = Deviation(**message["deviation"])
     fit.classes = None if fit.classes is None else np.array(fit.classes)
+    fit.std_errors = None if fit.std_errors is None else np.array(fit.std_errors)
     return fit
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +24,23 @@ _LIBSVM_ROW = re.compile(rb"[-+.\deE]+(?:[ \t]+[01]:[-+.\deE]+|(?:[ \t]+\d+:[-+.
 
 def read_file(path: Path, target: str | None, **options: Any) -> Dataset:
     """`options` are those of `ReadingOptions`. The notes say what was left out or encoded."""
-    reading = ReadingOptions(target=target, **options)
+    given = ReadingOptions(target=target, **options)
+    with reading(path):
+        return to_dataset(read_table(path, given), path.name, given)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Puts the file's name into any error."""
     try:
-        return to_dataset(_read_table(path, reading), path.name, reading)
+        yield
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror or error}") from None
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _read_table(path: Path, options: ReadingOptions) -> Sheet:
+def read_table(path: Path, options: ReadingOptions) -> Sheet:
     suffix = path.suffix.lower()
     if suffix in _UNREAD.split():
         raise ValueError(f"{suffix} files are not read; use CSV, Parquet, xlsx, libsvm or .npz")
@@ -40,7 +49,7 @@ def _read_table(path: Path, options: ReadingOptions) -> Sheet:
     if suffix in (*_WORKBOOKS, *_PARQUET, ".npz") and (options.separator or options.encoding):
         raise ValueError(f"--separator and --encoding apply only to text files, not to {suffix}")
     if suffix == ".npz":
-        return binary.read_npz(path, options.target)
+        return binary.read_npz(path, None if options.predicts else options.target)
     if suffix in _PARQUET:
         return binary.read_parquet(path.absolute())  # or Polars would expand a leading ~
     if suffix in _WORKBOOKS:

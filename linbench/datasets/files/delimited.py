@@ -19,10 +19,13 @@ from linbench.datasets.spelling import PLAIN, is_word, shown_marks
 
 
 def read_delimited(text: bytes, options: ReadingOptions) -> Sheet:
+    if options.predicts:  # every row counts, but blank lines at the end are none
+        text = text.rstrip(b"\r\n") + b"\n"
     layout = find_layout(text, options)
     names, start, separator = layout.header.names, layout.header.start, layout.separator
     table = Sheet(names, [], start + 1, layout.header.notes, separator=separator, for_people=True)
-    table.target_labels(options.target)  # a wrong name should not have to wait for a large file
+    if not options.predicts:  # a wrong name should not have to wait for a large file
+        table.target_labels(options.target)
     rows = len(text) * layout.head_rows // len(layout.head)
     require_memory(40 * rows * len(names), f"reading about {rows:,} rows")
 

@@ -16,6 +16,7 @@ from linbench.datasets.files.gaps import drop_incomplete
 from linbench.datasets.files.margins import drop_margins, find_sums
 from linbench.datasets.files.numbers import read_numbers
 from linbench.datasets.files.sheet import Sheet
+from linbench.datasets.frames import FrameEncoder
 from linbench.datasets.levels import FREE_TEXT, as_levels, number_classes, why_no_category
 from linbench.datasets.names import counted, fold, pick, pick_columns, quoted
 from linbench.datasets.options import ReadingOptions
@@ -73,7 +74,19 @@ def to_dataset(table: Sheet, name: str, options: ReadingOptions) -> Dataset:
     weights, targets = vectors.pop() if weighting else None, tuple(needed)[: len(goals)]
     y = vectors[0] if len(goals) == 1 else np.column_stack(vectors)
     data = Dataset(name, encoding.matrix(features), y, encoding.features, ", ".join(targets), notes)
+    units = {table.labels[index]: unit for index, unit in table.units.items()}
+    data = replace(data, encoder=_encoder(encoding, units))
     return replace(data, incomplete_rows=lost, weights=weights, classes=classes, targets=targets)
+
+
+def _encoder(encoding: Encoding, units: dict[str, str]) -> FrameEncoder:
+    """New rows need not have a column that had only one value, and so was left out."""
+    idle = {index for index, category in encoding.categories.items() if len(category.levels) < 2}
+    kept = [index for index in range(len(encoding.names)) if index not in idle]
+    names = tuple(encoding.names[index] for index in kept)
+    categories = {kept.index(i): each for i, each in encoding.categories.items() if i in kept}
+    whole = None if encoding.whole is None else kept.index(encoding.whole)
+    return FrameEncoder(names, Encoding(names, categories, whole), None, units)
 
 
 def _choose(

@@ -125,6 +125,7 @@ def _parse(table: Sheet, index: int, column: Numerals, mark: str) -> pl.Series:
             fault = "is not a number" + (f" in {quoted(column.unit)}" if column.unit else "")
         raise table.cell_error(index, at, fault)
     if column.unit:
+        table.units[index] = column.unit
         table.notes.append(f"Read {quoted(table.labels[index])} in {quoted(column.unit)}.")
     digits = column.digits.str.replace_all(f"[{OTHER_MARK[mark]} '’]", "")
     return digits.str.replace(",", ".", literal=True).cast(pl.Float64)

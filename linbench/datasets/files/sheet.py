@@ -19,6 +19,7 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     usual_target: str | None = None  # where the format says which column that is
     separator: str | None = None
+    units: dict[int, str] = field(default_factory=dict)  # of the columns that have been read
     for_people: bool = False  # laid out for people, so there may be totals and remarks
 
     def __post_init__(self) -> None:

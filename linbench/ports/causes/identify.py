@@ -74,7 +74,7 @@ def _promising(level: list[Found]) -> list[Found]:
     """The closest, and the usual kinds: clipped hard, plain SGD looks like an adaptive rule."""
     ranked = sorted(level, key=lambda each: each.error)
     chosen = ranked[:BEAM] + [each for each in ranked[BEAM:] if each.rule == Rule()]
-    for kind in (Kind.SGD, Kind.ADAM):
+    for kind in (Kind.SGD, Kind.ADAM, Kind.RMSPROP):
         if not any(each.rule.kind is kind for each in chosen):
             chosen += [each for each in ranked if each.rule.kind is kind][:1]
     return chosen

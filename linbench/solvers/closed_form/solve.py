@@ -10,9 +10,10 @@ import numpy as np
 from linbench.arrays import Host
 from linbench.models.objective import Objective
 from linbench.solvers.backend import Backend
-from linbench.solvers.closed_form.equations import factor_equations
+from linbench.solvers.closed_form.equations import Equations, factor_equations
 from linbench.solvers.closed_form.gram import RoughSums, gram_pass
 from linbench.solvers.closed_form.improve import improve, improve_rough
+from linbench.solvers.closed_form.uncertainty import standard_errors
 from linbench.solvers.closed_form.wide import solve_wide
 from linbench.solvers.columns import SAFE_MEAN_SQUARES, MeasuredData, measure
 from linbench.solvers.inputs import require_finite_problem
@@ -25,6 +26,7 @@ class Solved(NamedTuple):
     parameters: Host  # for each target, a row of its coefficients and its intercept
     rank: int
     techniques: list[str]
+    std_errors: Host | None = None  # laid out as the parameters
 
 
 def solve(ops: Backend, problem: Problem, objective: Objective, style: str) -> Fit:
@@ -36,17 +38,22 @@ def solve(ops: Backend, problem: Problem, objective: Objective, style: str) -> F
         table = measure(ops, problem, intercept)
         coef, rank = solve_wide(ops, table, intercept, objective.l2 * table.columns.mass, style)
         bias = table.columns.means[features:] - coef @ table.columns.means[:features]
-        parameters, techniques = np.column_stack([coef, bias]), ["qr"]
+        solved = Solved(table, np.column_stack([coef, bias]), rank, ["qr"])
     else:
-        solved = _in_mixed_precision(ops, problem, objective) if style == "tuned" else None
-        table, parameters, rank, techniques = solved or _solve_tall(ops, problem, objective, style)
+        mixed = _in_mixed_precision(ops, problem, objective) if style == "tuned" else None
+        solved = mixed or _solve_tall(ops, problem, objective, style)
+    table, parameters, rank, techniques, errors = solved
     parameters *= table.units[features:, None]
     coef = (parameters[:, :-1] / table.units[:features]).astype(ops.dtype)
     if not (np.isfinite(coef).all() and np.isfinite(parameters).all()):
         raise ValueError(f"the coefficients are too large for {ops.dtype}; rescale X or y")
     fit = Fit([(coef, parameters[:, -1])], objective, techniques=tuple(techniques))
     if not objective.l2:
-        fit.rank = rank
+        fit.rank, fit.freedom = rank, rows - rank - intercept
+        if errors is not None:
+            errors *= table.units[features:, None]
+            errors[:, :-1] /= table.units[:features]
+            fit.std_errors = errors
         if rank < features:
             hint = "; float64 may find a higher rank" if ops.dtype == "float32" else ""
             fit.warnings = (
@@ -59,11 +66,13 @@ def solve(ops: Backend, problem: Problem, objective: Objective, style: str) -> F
 def _by_shortcut(ops: Backend, problem: Problem, objective: Objective) -> Fit | None:
     if problem.weights is not None or objective.l2 or problem.outputs > 1:
         return None
-    layer = ops.solve_small(problem.X, problem.y, objective.intercept)
-    if layer is None:
+    solved = ops.solve_small(problem.X, problem.y, objective.intercept)
+    if solved is None:
         return None
-    techniques = "elimination", "refinement"
-    return Fit([layer], objective, rank=problem.X.shape[1], techniques=techniques)
+    (coef, bias, errors), (rows, features) = solved, problem.X.shape
+    fit = Fit([(coef, bias)], objective, rank=features, techniques=("elimination", "refinement"))
+    fit.std_errors, fit.freedom = errors, rows - features - objective.intercept
+    return fit
 
 
 def _without_idle_rows(ops: Backend, problem: Problem) -> Problem:
@@ -91,7 +100,8 @@ def _solve_tall(ops: Backend, problem: Problem, objective: Objective, style: str
             coef = factor.dependence.least_norm(parameters[:-1], units)
             parameters[-1] += means @ (parameters[:-1] - coef)
             parameters[:-1] = coef
-    return Solved(table, solutions, len(factor.target), techniques)
+    errors = _errors_if_defined(equations, solutions, ops.dtype.itemsize)
+    return Solved(table, solutions, len(factor.target), techniques, errors)
 
 
 def _in_mixed_precision(ops: Backend, problem: Problem, objective: Objective) -> Solved | None:
@@ -107,6 +117,16 @@ def _in_mixed_precision(ops: Backend, problem: Problem, objective: Objective) ->
         return None
     equations = factor_equations(ops, table, objective, only_cholesky=True)
     solutions = improve_rough(equations) if equations else None
-    if solutions is None:
+    if equations is None or solutions is None:
         return None
-    return Solved(table, solutions, features, ["cholesky", "mixed precision", "correction"])
+    techniques = ["cholesky", "mixed precision", "correction"]
+    return Solved(
+        table, solutions, features, techniques, _errors_if_defined(equations, solutions, 4)
+    )
+
+
+def _errors_if_defined(equations: Equations, solutions: Host, sum_size: int) -> Host | None:
+    has_spare_rows = equations.columns.rows > solutions.shape[1] - 1 + equations.intercept
+    if equations.penalty is None and equations.factor.dependence is None and has_spare_rows:
+        return standard_errors(equations, solutions, sum_size)
+    return None

@@ -37,6 +37,7 @@ ACCEPTED_GAIN = 0.002
 # On many rows, that can still be several standard errors. A few rounds of full batches then aim for
 # a hundredth of one, which leaves this much of the summed loss.
 POLISHING_ROUNDS, POLISHED_GAIN = 3, 0.01**2 / 2
+MANY_ROWS = 10**6
 MOST_ROUNDS, MOST_TRAVEL = 600, 160
 FIRST_TRAVEL, MOST_DOUBLINGS = 5, 10
 LEAST_PASSES, MOST_PASSES = 10, 200  # of conjugate gradients
@@ -78,6 +79,8 @@ def minimize_convex(
     moved, polishing = False, 0
     if data.objective.classifies and method.rule == Rule.sgd:  # whose rounds are short
         polishing = POLISHING_ROUNDS
+    # Full batches stop alike whether a row is weighted or repeated.
+    rows = max(data.rows, MANY_ROWS) if method.batch_size is None else data.rows
     for number in range(MOST_ROUNDS):
         if moved and separates(basis.data, parameters):
             descent.status = "separable"
@@ -86,7 +89,7 @@ def minimize_convex(
         here = local.into(parameters)
         acceptable = ACCEPTED_GAIN * value + negligible
         left = _gain_left(local, here, acceptable)
-        if left <= acceptable and (polishing == 0 or left * data.rows <= POLISHED_GAIN):
+        if left <= acceptable and (polishing == 0 or left * rows <= POLISHED_GAIN):
             if not moved:  # a fit has at least one epoch to show
                 yield basis.standardized(parameters)
             return

@@ -27,6 +27,8 @@ def plan_rates(
     steps, travel = data.rows / size, travel / basis.least_curvature
     # The last epoch must be slow enough to quiet the noise, which grows with the feature count.
     epochs = max(LEAST_EPOCHS, 16 * math.sqrt(travel * (data.features + 1) / data.rows))
+    if method.batch_size is None:  # no noise; and a row's weight then equals its repeats
+        epochs = LEAST_EPOCHS
     if method.rule != Rule.sgd:
         decay = method.betas[0] if method.rule in ADAPTIVE else method.momentum
         epochs = max(epochs, round(MEMORIES / (1 - max(decay, 0.9))) / steps)

@@ -1,0 +1,1 @@
+"""The benchmarks, which a wheel installs as linbench.bench."""

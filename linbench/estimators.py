@@ -1,0 +1,126 @@
+"""scikit-learn estimators over `linbench.fit`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from linbench import api
+from linbench.arrays import Host
+from linbench.models.objective import Model
+from linbench.solvers.methods import SGD, Method
+from linbench.solvers.registry import DEFAULT_BACKEND
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    l2: float = 0.0
+    method: Method | None = None
+    model: Model | None = None
+    intercept: bool = True
+    backend: str = DEFAULT_BACKEND
+    style: str = "tuned"
+    device: str = "cpu"
+    dtype: str = "float64"
+
+    @property
+    def coef_(self) -> Host:
+        return self._layer()[0]
+
+    @property
+    def intercept_(self) -> Any:
+        return self._layer()[1]
+
+    def _layer(self) -> tuple[Host, Any]:
+        check_is_fitted(self)
+        return self.fit_.coef, self.fit_.intercept
+
+    def _fit(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
+        settings = self.get_params(deep=False) | settings
+        self.fit_ = api.fit(self._checked(X, reset=True), y, weights=weights, **settings)
+        return self
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A table is left whole, for linbench to encode. The fit itself finds NaN, in its pass."""
+        if not reset:
+            check_is_fitted(self)
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size > 0
+        is_ready = is_plain or hasattr(X, "columns")
+        options = {} if is_ready else {"ensure_all_finite": False}
+        return validate_data(self, X, reset=reset, skip_check_array=is_ready, **options)
+
+    def _targets(self, y: Any) -> Any:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        return y if hasattr(y, "iloc") else np.asarray(y)  # pandas' index is checked against X's
+
+    def _complete(self, outputs: Host) -> Host:
+        if np.isnan(outputs).any():
+            raise ValueError("X has a missing value (NaN); impute it, or use fit_.predict")
+        return outputs
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Least squares, ridge or a network. Its parameters are `linbench.fit`'s; `fit_` is the fit."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = self._targets(y)
+        if getattr(y, "dtype", None) == np.dtype(object):
+            y = check_array(y, ensure_2d=False, input_name="y")
+        self._is_column = y.ndim == 2
+        return self._fit(X, y, sample_weight)
+
+    def predict(self, X: Any) -> Host:
+        X = self._checked(X, reset=False)
+        predicted = self._complete(self.fit_.predict(X))
+        return predicted.reshape(len(predicted), -1) if self._is_column else predicted
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Logistic regression for two classes and softmax for more, or a network.
+
+    A slight penalty by default gives separable classes an optimum. Full batches make the
+    result independent of the rows' order.
+    """
+
+    l2: float = 1e-4
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = self._targets(y)
+        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+        if np.asarray(y).dtype.kind not in "biuU":
+            check_classification_targets(y)
+        is_binary = len(np.unique(np.asarray(y))) <= 2
+        method = self.method or (SGD(batch_size=None) if self.model is None else None)
+        self._fit(X, y, sample_weight, loss="logistic" if is_binary else "softmax", method=method)
+        self.classes_ = self.fit_.classes
+        return self
+
+    def predict(self, X: Any) -> Host:
+        logs = self.predict_log_proba(X)
+        return np.asarray(self.classes_)[logs.argmax(axis=1)]  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Host:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: Any) -> Host:
+        X = self._checked(X, reset=False)
+        return self._complete(self.fit_.predict_log_proba(X))
+
+    def _layer(self) -> tuple[Host, Any]:
+        """A row for each output, even one, as scikit-learn's classifiers have it."""
+        coef, intercept = super()._layer()
+        return np.atleast_2d(coef), np.atleast_1d(intercept)
