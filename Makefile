@@ -2,19 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 GPU_TESTS := tests/backends tests/solvers tests/harness/test_plans.py tests/harness/test_gpu_profile.py
 
-.PHONY: bench test test-corpus test-gpu-simulated lint gpu
+.PHONY: bench test test-slow test-gpu-simulated lint gpu
 
 bench: .venv/installed
 	$(BIN)/linbench run $(ARGS)
 
 # Idle BLAS and OpenMP threads spin by default, and would starve the other process.
-test test-corpus test-gpu-simulated: export OPENBLAS_THREAD_TIMEOUT = 4
-test test-corpus test-gpu-simulated: export OMP_WAIT_POLICY = passive
+test test-slow test-gpu-simulated: export OPENBLAS_THREAD_TIMEOUT = 4
+test test-slow test-gpu-simulated: export OMP_WAIT_POLICY = passive
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist worksteal -m "not corpus" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
-test-corpus: .venv/installed
-	$(BIN)/pytest -n 2 --dist worksteal -m corpus $(ARGS)
+test-slow: .venv/installed
+	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 test-gpu-simulated: .venv/installed
 	$(BIN)/pytest -n 2 --dist worksteal -m gpu --simulate-gpu $(ARGS)

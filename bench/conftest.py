@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from functools import cache
 
 import pytest
+from linbench.bench.targets import target_lines
 
 from linbench.datasets.dataset import Dataset
 from linbench.harness.bench import Bench
@@ -92,6 +93,12 @@ def measure(request):
 
         yield record_of
     require_decided(run.records)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if SAVED in config.stash and (lines := target_lines(config.stash[SAVED])):
+        terminalreporter.section("speed targets")
+        terminalreporter.write_line("\n".join(lines))
 
 
 def pytest_benchmark_update_json(config, output_json):

@@ -9,6 +9,8 @@ import venv
 
 import pytest
 
+from linbench.bench.twins import twin_environment
+
 pytestmark = pytest.mark.full
 RUNS = 20
 SOLVERS = """
@@ -45,11 +47,7 @@ def gate(tmp_path_factory):
     command += ["--data=correlated:rows=2e4,features=20", "--method=sgd", "--method=closed_form"]
     command += ["--solver=solvers.py:steady", "--solver=solvers.py:delayed", "--backend=numpy"]
     for label in ("old", "new"):
-        venv.create(folder / label)
-        packages = sysconfig.get_path("purelib", "venv", {"base": folder / label})
-        with open(f"{packages}/shared.pth", "w") as file:
-            file.write("\n".join(site.getsitepackages()))
-        command.append(f"--env={label}={folder / label}")
+        command.append(f"--env={label}={twin_environment(folder / label)}")
 
     def run():
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)

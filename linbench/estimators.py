@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -36,9 +36,24 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def intercept_(self) -> Any:
         return self._layer()[1]
 
+    def set_params(self, **params: Any) -> Self:
+        """A search may name a setting of the method or the model, as `method__batch_size`."""
+        nested = {name: params.pop(name) for name in list(params) if "__" in name}
+        super().set_params(**params)
+        for name, value in nested.items():
+            owner, _, setting = name.partition("__")
+            if not hasattr(getattr(self, owner, None), setting):
+                raise ValueError(f"{self!r} has no parameter {name!r}")
+            setattr(self, owner, replace(getattr(self, owner), **{setting: value}))
+        return self
+
     def _layer(self) -> tuple[Host, Any]:
+        """With a row for each output, unless a regression's target was flat."""
         check_is_fitted(self)
-        return self.fit_.coef, self.fit_.intercept
+        coef, intercept = self.fit_.coef, self.fit_.intercept
+        return (
+            (coef, intercept) if self._is_flat else (np.atleast_2d(coef), np.atleast_1d(intercept))
+        )
 
     def _fit(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
         settings = self.get_params(deep=False) | settings
@@ -74,13 +89,13 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         y = self._targets(y)
         if getattr(y, "dtype", None) == np.dtype(object):
             y = check_array(y, ensure_2d=False, input_name="y")
-        self._is_column = y.ndim == 2
+        self._is_flat = y.ndim == 1
         return self._fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Host:
         X = self._checked(X, reset=False)
         predicted = self._complete(self.fit_.predict(X))
-        return predicted.reshape(len(predicted), -1) if self._is_column else predicted
+        return predicted if self._is_flat else predicted.reshape(len(predicted), -1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -106,7 +121,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         is_binary = len(np.unique(np.asarray(y))) <= 2
         method = self.method or (SGD(batch_size=None) if self.model is None else None)
         self._fit(X, y, sample_weight, loss="logistic" if is_binary else "softmax", method=method)
-        self.classes_ = self.fit_.classes
+        self.classes_, self._is_flat = self.fit_.classes, False
         return self
 
     def predict(self, X: Any) -> Host:
@@ -119,8 +134,3 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any) -> Host:
         X = self._checked(X, reset=False)
         return self._complete(self.fit_.predict_log_proba(X))
-
-    def _layer(self) -> tuple[Host, Any]:
-        """A row for each output, even one, as scikit-learn's classifiers have it."""
-        coef, intercept = super()._layer()
-        return np.atleast_2d(coef), np.atleast_1d(intercept)

@@ -12,7 +12,7 @@ from linbench.fits.described import Described
 if TYPE_CHECKING:
     import pandas as pd
 
-    from linbench.report.notebook import Shown
+    from linbench.views.notebook import Shown
 
 
 @dataclass(eq=False, repr=False)
@@ -40,14 +40,14 @@ class Fit(Described):
 
     def plot(self, X: Any = None, y: Any = None) -> Shown:
         """The coefficients and any loss curve; or, given data, the fit against it."""
-        from linbench.report.fit import fit_charts
         from linbench.report.model import Section
-        from linbench.report.notebook import Shown
+        from linbench.views.fit import fit_charts
+        from linbench.views.notebook import Shown
 
         return Shown(Section("", charts=fit_charts(self, X, y)))
 
     def _repr_html_(self) -> str:
-        from linbench.report.fit import fit_section
-        from linbench.report.notebook import inline_html
+        from linbench.views.fit import fit_section
+        from linbench.views.notebook import inline_html
 
         return inline_html(fit_section(self))

@@ -29,13 +29,14 @@ CLOCK = Clock()
 
 
 def add_options(parser: pytest.Parser) -> None:
-    parser.addoption("--benchmark", action="store_true", help="run linbench's benchmarks")
-    parser.addoption(
-        "--profile",
-        default="default",
-        choices=["default", "full", "gpu"],
-        help="how much --benchmark runs",
-    )
+    with suppress(ValueError):  # in a checkout, both its conftest.py and this plugin may ask
+        parser.addoption("--benchmark", action="store_true", help="run linbench's benchmarks")
+        parser.addoption(
+            "--profile",
+            default="default",
+            choices=["default", "full", "gpu"],
+            help="how much --benchmark runs",
+        )
 
 
 @pytest.hookimpl(wrapper=True)
@@ -45,8 +46,7 @@ def pytest_load_initial_conftests(
     """Other projects may have options of these names, so only our benchmarks get them."""
     yield
     if any(argument.startswith("linbench.bench") for argument in args):
-        with suppress(ValueError):  # a checkout's conftest.py has added them
-            add_options(parser)
+        add_options(parser)
 
 
 @pytest.fixture

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
+from linbench.harness.record import VERDICTS, Record
 from linbench.ports import diff_result
-from linbench.report.diff import diff_charts
 from linbench.report.model import Section, Table
-from linbench.report.notebook import Shown, inline_html
 from linbench.report.units import count, format_digits
+from linbench.views.diff import diff_charts
+from linbench.views.notebook import Shown, inline_html
 
 MOST_ROWS = 60
+FIELDS = [field.name for field in fields(Record)]
 CASE = ("backend", "env", "style", "method", "dataset")
 
 
@@ -34,25 +36,28 @@ class Verdicts(pd.DataFrame):  # type: ignore[misc]
         order = (self["verdict"] == "agree").to_numpy().argsort(kind="stable")
         shown = self if len(self) <= MOST_ROWS else self.iloc[order[:MOST_ROWS]]
         names = [name for name in CASE if (self[name] != "").any()]
+        names += [name for name in self.columns if name not in FIELDS]
         rows = [
             [
                 *(str(case[name]) for name in names),
                 case["verdict"],
                 format_digits(None if pd.isna(case["digits"]) else case["digits"]),
-                case["reason"] or case["note"],
+                str(case["reason"] or case["note"]),
             ]
             for case in shown.to_dict("records")
         ]
         tally = ", ".join(f"{n:,} {name}" for name, n in self["verdict"].value_counts().items())
         cut = f"{len(rows)} of the rows and " if len(rows) < len(self) else ""
         heading = (
-            f"{count(len(self), 'case')}: {tally}. Showing {cut}{len(names) + 3} of the "
+            f"{count(len(self), 'case')}: {tally or 'none'}. Showing {cut}{len(names) + 3} of the "
             f"{self.shape[1]} columns."
         )
-        return heading, Table("", [*names, "verdict", "digits", "reason"], rows)
+        return heading, Table("", [*map(str, names), "verdict", "digits", "reason"], rows)
 
     def _is_showable(self) -> bool:
-        return len(self) > 0 and {*CASE, "verdict", "digits", "reason", "note"} <= set(self.columns)
+        """Not once its values have become something else, as by isna or astype."""
+        is_whole = set(FIELDS) <= set(self.columns) and self["digits"].dtype == float
+        return bool(is_whole and self["verdict"].isin(VERDICTS).all())
 
     def __repr__(self) -> str:
         if not self._is_showable():
@@ -69,7 +74,7 @@ class Verdicts(pd.DataFrame):  # type: ignore[misc]
         if not self._is_showable():
             return super()._repr_html_()
         heading, table = self._table()
-        return inline_html(Section("", [heading], tables=[table]))
+        return inline_html(Section("", [heading], tables=[table] if table.rows else []))
 
 
 @dataclass(repr=False)

@@ -23,6 +23,7 @@ class JaxRecorder(Recorder):
         "conv_general_dilated": Op.CONVOLUTION,
         "gather": Op.LOOKUP,
         "mul": Op.MULTIPLICATION,
+        "add": Op.ADDITION,
         "transpose": Op.TRANSPOSITION,
     }
 
@@ -192,6 +193,7 @@ def _distinct(leaves: list[Any]) -> list[Any]:
 
 def _name(path: Any) -> str:
     keys = [jax.tree_util.keystr((key,)).strip("[].'") for key in path[1:]]
+    keys = keys[2:] if keys[:1] == ["states"] else keys  # how Flax's nnx wraps a model
     words = [key for key in keys if key not in ("params", "value", "raw_value")]
     return ".".join(words) if not all(map(str.isdigit, words)) else f"params[{']['.join(words)}]"
 

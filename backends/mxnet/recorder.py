@@ -31,6 +31,7 @@ class MXNetRecorder(Recorder):
         **dict.fromkeys(("Embedding", "take"), Op.LOOKUP),
         **dict.fromkeys(("BatchNorm", "LayerNorm", "GroupNorm", "InstanceNorm"), Op.NORMALIZATION),
         **dict.fromkeys(MULTIPLICATIONS.split(), Op.MULTIPLICATION),
+        **dict.fromkeys(("broadcast_add", "elemwise_add", "_npi_add"), Op.ADDITION),
         **dict.fromkeys(("transpose", "_np_transpose", "SwapAxis"), Op.TRANSPOSITION),
     }
     adds_epsilon_early = True

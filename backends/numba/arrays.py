@@ -22,7 +22,7 @@ from linbench.solvers.sgd.passes import ObjectiveSums, turned
 from linbench.solvers.sgd.runners import Runner, Training
 
 from ..numpy.arrays import NumPyBackend
-from . import kernels, small, streaming
+from . import compiling, kernels, small, streaming
 from .losses import LOSSES
 from .network import NetworkRunner, network_sums
 from .shuffle import matches_numpy, permutations
@@ -45,6 +45,9 @@ class NumbaBackend(NumPyBackend):
             return super().compile(kernel)
         compiled: Kernel = getattr(kernels, kernel.__name__)
         return compiled
+
+    def compilations(self) -> int:
+        return compiling.compilations()
 
     def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host, Host] | None:
         rows, features = X.shape

@@ -17,6 +17,11 @@ from linbench.solvers.sgd import rules
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), rules.__file__, slices.__file__]
 _SOURCES.append(columns.__file__)
 _DIGEST = hashlib.sha256(b"".join(Path(str(file)).read_bytes() for file in _SOURCES)).hexdigest()
+_FUNCTIONS: list[Any] = []
+
+
+def compilations() -> int:
+    return sum(sum(function.stats.cache_misses.values()) for function in _FUNCTIONS)
 
 
 def _cached(fastmath: Any) -> Callable[[Kernel], Kernel]:
@@ -26,6 +31,7 @@ def _cached(fastmath: Any) -> Callable[[Kernel], Kernel]:
         compiled: Kernel = njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(
             function
         )
+        _FUNCTIONS.append(compiled)
         return compiled
 
     return decorate

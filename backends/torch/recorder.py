@@ -19,6 +19,10 @@ from linbench.ports.recording.recorder import Gradient, Listener, Recorder
 from linbench.ports.recording.tape import Node, Op
 
 BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+EVALUATES_IN_TRAINING_MODE = (
+    "evaluates without model.eval(), so those rows enter BatchNorm's running statistics, and its "
+    "saved model will differ"
+)
 IN_PLACE = ("__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__", "__setitem__")
 
 
@@ -35,6 +39,7 @@ class TorchRecorder(Recorder):
             ["batch_norm", "layer_norm", "group_norm", "instance_norm"], Op.NORMALIZATION
         ),
         **dict.fromkeys(("mul", "__mul__", "__rmul__", "rms_norm"), Op.MULTIPLICATION),
+        **dict.fromkeys(("add", "add_", "__add__", "__radd__", "__iadd__"), Op.ADDITION),
         **dict.fromkeys(("T", "mT", "t", "transpose", "permute"), Op.TRANSPOSITION),
     }
 
@@ -61,7 +66,7 @@ class TorchRecorder(Recorder):
 
     def write(self, parameter: Any, values: Host) -> None:
         with torch._C.DisableTorchFunction():
-            parameter.data.copy_(torch.from_numpy(values))
+            parameter.data.copy_(torch.as_tensor(values))
 
     def is_parameter(self, array: Any) -> bool:
         return isinstance(array, torch.nn.Parameter) or (array.requires_grad and array.is_leaf)
@@ -99,13 +104,18 @@ class TorchRecorder(Recorder):
         with torch._C.DisableTorchFunction():
             operands = list(_tensors([args, list(kwargs.values())]))
             is_taped = torch.is_grad_enabled() and self.is_taped(operands)
+            moves_statistics = (
+                name == "batch_norm" and kwargs.get("training") and args[1] is not None
+            )
+            if moves_statistics and self.stream.passes and not torch.is_grad_enabled():
+                self.listener.remarks.add(EVALUATES_IN_TRAINING_MODE)
             if is_taped:
                 parents = self.parents(operands)
                 is_in_place = name.endswith("_") and not name.endswith("__")
                 changes = is_in_place or name in IN_PLACE or kwargs.get("inplace")
                 if changes and parents[0].op is not Op.PARAMETER:
                     parents[0].value = parents[0].value.clone()
-                if name == "batch_norm" and kwargs.get("training") and args[1] is not None:
+                if moves_statistics:
                     self.note_running_mean(args[1], kwargs["momentum"])
         result = function(*args, **kwargs)
         if is_taped:

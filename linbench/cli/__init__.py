@@ -54,7 +54,7 @@ def _program(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Fit one linear regression in several frameworks, check that they agree, and time them."""
+    """Fit one model in several frameworks, check that they agree, and time them."""
 
 
 def main() -> None:

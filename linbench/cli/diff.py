@@ -35,8 +35,8 @@ def diff(
     """
     from linbench import api
     from linbench.cli.terminal import messages, plain, print_json, results
-    from linbench.report.diff import save_diff
     from linbench.runs.store import require_folder
+    from linbench.views.diff import save_diff
 
     require_folder(out)
     found = api.diff(

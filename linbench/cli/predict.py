@@ -26,6 +26,7 @@ def predict(
 
     from linbench import api
     from linbench.cli.terminal import messages, plain
+    from linbench.datasets.files import reading
     from linbench.datasets.files.new_rows import read_new_rows
     from linbench.datasets.frames import FrameEncoder
     from linbench.datasets.names import counted
@@ -35,10 +36,11 @@ def predict(
     model = api.load_fit(fit)
     is_unnamed = model.encoder is None
     model.encoder = model.encoder or FrameEncoder(tuple(model.terms), None)
-    reading = {field.name: context.params[field.name] for field in fields(options.Reading)}
-    rows, notes = read_new_rows(data, model.encoder, ReadingOptions(**reading), is_unnamed)
+    given = {field.name: context.params[field.name] for field in fields(options.Reading)}
+    rows, notes = read_new_rows(data, model.encoder, ReadingOptions(**given), is_unnamed)
     model.encoder = model.encoder.with_text_names()
-    predicted = model.predict(rows)
+    with reading(data):
+        predicted = model.predict(rows)
     if model.classes is not None:
         labels = [None if label is None else str(as_text(label)) for label in predicted.tolist()]
         columns = {"prediction": pl.Series(labels, dtype=pl.String)}

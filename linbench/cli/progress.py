@@ -16,7 +16,7 @@ from linbench.cli.terminal import messages, plain, print_json, results
 from linbench.datasets.dataset import Dataset
 from linbench.harness.record import Record
 from linbench.orchestration import Observer
-from linbench.report.findings import verdict_line
+from linbench.report.verdict import verdict_line
 from linbench.runs.compare import compare_environments
 from linbench.runs.run import Run
 

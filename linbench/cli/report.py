@@ -29,8 +29,8 @@ def report(
 ) -> None:
     """Rebuild a report, with its CSV and charts, from saved runs."""
     from linbench.cli.terminal import plain, print_json, results
-    from linbench.report.findings import findings, verdict_line
-    from linbench.report.verdict import incomplete_notices
+    from linbench.report.findings import findings
+    from linbench.report.verdict import notices, verdict_line
     from linbench.report.write import write_report
     from linbench.runs.store import INFO, open_run
 
@@ -52,5 +52,5 @@ def report(
     if as_json:
         print_json({"verdict": verdict, "findings": findings(opened), "folder": str(out)})
     else:
-        lines = [*incomplete_notices(opened), verdict, f"Report: {out / 'report.html'}"]
+        lines = [*notices(opened), verdict, f"Report: {out / 'report.html'}"]
         results.print(plain("\n".join(lines)))

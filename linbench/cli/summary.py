@@ -7,7 +7,8 @@ from pathlib import Path
 
 from linbench.cli.terminal import plain, print_table, results
 from linbench.harness.record import VERDICTS, Record, Role
-from linbench.report.findings import findings, verdict_line
+from linbench.report.findings import first_screen
+from linbench.report.verdict import notices, verdict_line
 from linbench.runs.run import Run
 
 SHOWN_REASONS = 8
@@ -24,7 +25,10 @@ def print_summary(run: Run, folder: Path | None) -> None:
         sentences = study["findings"]
     else:
         _print_backends(ours, run.info.settings["dtype"])
-        sentences = findings([run])
+        summary = first_screen(run)
+        for shown in summary.tables:
+            print_table(shown.title, shown.columns, shown.rows)
+        sentences = notices([run]) + summary.paragraphs
     for sentence in sentences:
         results.print(plain(f"- {sentence}"))
     _print_reasons(ours)

@@ -175,7 +175,7 @@ class Bench:
                 raise Unavailable(contender.skip)
             try:
                 reply = self._first_call(group, contender, record, folder)
-                record.first_seconds = reply["first_seconds"]
+                record.first_seconds, record.compiled = reply["first_seconds"], reply["compiled"]
                 record.transfer_seconds = reply["transfer_seconds"]
                 if isinstance(method, VectorAdd):
                     total = np.array(reply["result"]["sum"])

@@ -72,6 +72,7 @@ class Record(HasRole):
     samples: list[float] = field(default_factory=list)
     yardstick: list[float] = field(default_factory=list)
     first_seconds: float | None = None
+    compiled: bool | None = None  # in that first call, where a backend might have loaded it instead
     transfer_seconds: float | None = None
     transfer_samples: list[float] = field(default_factory=list)
     peak_bytes: int | None = None

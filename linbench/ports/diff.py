@@ -102,7 +102,11 @@ class _Comparison:
             return plain.diff
         theirs, ours = map(set, shuffled.shuffled)
         if plain.diff.steps < shuffled.step or theirs == ours:
-            reason = f"At step {shuffled.step} both shuffle, but could not be given the same rows."
+            reason = (
+                f"At step {shuffled.step} both shuffle, but could not be given the same rows. If "
+                "they split their data in different ways, let both load one saved split."
+            )
+            reason = plain.diff.reason if plain.diff.steps < shuffled.step else reason
             unknown = {"step": None, "stage": None}
             return replace(shuffled.diff, verdict=INCONCLUSIVE, reason=reason, **unknown)  # type: ignore[arg-type]
         cause = _shuffling_cause(shuffled.step, bool(theirs - ours), shuffled.diff.old)

@@ -47,7 +47,8 @@ def _parted(run: Lockstep, finding: Finding) -> tuple[Diff, Doubt | None]:
         diff.reason = (
             f"They differ at step {run.parted}, but {obstacle}. {finding.evidence}".strip()
         )
-        return diff, finding.doubt
+        is_paired = not learning_alone(run, run.evidence.old, run.evidence.new)
+        return diff, finding.doubt if is_paired else None
     unknown = f"No known cause reproduces its numbers. {finding.evidence}"
     found = {"step": run.parted, "stage": finding.stage, "causes": finding.causes}
     reason = REPLAYED if finding.causes else unknown
@@ -131,7 +132,10 @@ def _covering(run: Lockstep) -> Diff:
     old, new = run.old.first, run.new.first
     learning = [parameter for _, parameter in learning_alone(run, old, new)]
     idle = [p.name for _, p in run.alignment.unpaired(old, new) if p not in learning]
-    if idle:
+    remarks = [set(side.process.remarks) for side in run.sides]
+    for side, own, others in zip(run.sides, remarks, remarks[::-1], strict=True):
+        diff.notes += [f"{side.name} {remark}." for remark in sorted(own - others)]
+    if idle and not run.parted:
         diff.notes.append(f"Only one script has {', '.join(idle)}, which has no gradient.")
     return diff
 

@@ -57,7 +57,7 @@ class Optimizer:
 
 
 def default_rates(problem: Problem, method: SGD, epochs: int, most_penalty: float) -> Host:
-    """As docs/algorithms.md defines them, for prepared data."""
+    """As docs/sgd.md defines them, for prepared data."""
     objective, (rows, features) = problem.objective, problem.X.shape
     constant, progress = float(objective.intercept), (np.arange(epochs) + 0.5) / epochs
     lengths = (problem.X**2).sum(axis=1) * problem.shares

@@ -1,34 +1,39 @@
-"""What a run shows, in plain sentences. The report and the command line both print them."""
+"""A run's first screen. The report and the command line both show it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from linbench.report.costs import compile_findings
+from linbench.report.fastest import environment_findings, fastest_table
 from linbench.report.gpu import gpu_findings
-from linbench.report.ladder import composed_steps_findings, ladder_findings
 from linbench.report.merge import merge_runs
-from linbench.report.peers import peer_findings
-from linbench.report.race import race_findings
-from linbench.report.sizes import environment_findings, size_findings
-from linbench.report.verdict import incomplete_notices, verdict_line
+from linbench.report.model import Section
+from linbench.report.styles import styles_table
+from linbench.report.units import MISSING
+from linbench.report.verdict import notices, other_libraries_line
 from linbench.runs.run import Run
 
-__all__ = ["findings", "verdict_line"]
 
-TOPICS = (
-    size_findings,
-    environment_findings,
-    gpu_findings,
-    race_findings,
-    peer_findings,
-    ladder_findings,
-    compile_findings,
-    composed_steps_findings,
-)
+def first_screen(run: Run) -> Section:
+    """What follows the verdict."""
+    records = run.records
+    sentences = (
+        other_libraries_line(records) + environment_findings(records) + gpu_findings(records)
+    )
+    tables = [fastest_table(records), styles_table(records)]
+    return Section("", sentences, tables=[table for table in tables if table.rows])
 
 
 def findings(runs: Sequence[Run]) -> list[str]:
-    """Most important first. The verdict is not among them: see `verdict_line`."""
-    run = merge_runs(runs)
-    return incomplete_notices(runs) + [sentence for topic in TOPICS for sentence in topic(run)]
+    """The same as lines of text, for programs."""
+    summary = first_screen(merge_runs(runs))
+    lines = notices(runs) + summary.paragraphs
+    for table in summary.tables:
+        for row in table.rows:
+            cells = [
+                f"{name}: {cell}"
+                for name, cell in zip(table.columns, row, strict=True)
+                if cell != MISSING
+            ]
+            lines.append(f"{table.title}. {'; '.join(cells)}.")
+    return lines

@@ -7,12 +7,11 @@ from itertools import takewhile
 
 from linbench.harness.record import Record
 from linbench.harness.timing import median_interval
-from linbench.report import cases
-from linbench.report.model import Section, Table
-from linbench.report.ranking import FEWEST_SAMPLES, Estimate, comparable, median, time_of
-from linbench.report.sizes import contenders
+from linbench.report import cases, names
+from linbench.report.fastest import contests
+from linbench.report.model import Cited, Section, Table
+from linbench.report.ranking import FEWEST_SAMPLES, Estimate, median, time_of
 from linbench.report.units import MISSING, format_ratio, format_seconds
-from linbench.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -34,21 +33,12 @@ class Duel:
 
 def _duels(records: list[Record]) -> list[list[Duel]]:
     """For each method, dtype and host, a duel a size, smallest first."""
-    on_device = cases.by_method(r for r in contenders(records) if not r.from_host)
     panels = []
-    for panel in cases.grouped(
-        on_device, lambda r: (cases.method_name(r), r.dtype, r.host)
-    ).values():
-        duels = []
-        for group in comparable(panel):
-            devices = cases.grouped(group, lambda r: r.device)
-            if {"cuda", "cpu"} <= devices.keys():
-                duels.append(
-                    Duel(min(devices["cuda"], key=median), min(devices["cpu"], key=median))
-                )
-        if duels:
-            panels.append(sorted(duels, key=lambda duel: cases.size(duel.gpu)))
-    return panels
+    for sizes in contests([record for record in records if not record.from_host]):
+        by_device = [cases.grouped(group, lambda r: r.device) for group in sizes]
+        both = [each for each in by_device if {"cuda", "cpu"} <= each.keys()]
+        panels.append([Duel(min(e["cuda"], key=median), min(e["cpu"], key=median)) for e in both])
+    return [duels for duels in panels if duels]
 
 
 def _threshold(duels: list[Duel], with_transfer: bool) -> str:
@@ -58,23 +48,21 @@ def _threshold(duels: list[Duel], with_transfer: bool) -> str:
         return "was not measured"
     won = list(takewhile(lambda pair: pair[1].low > 1, reversed(ratios)))
     if not won:
-        return f"has no clear win at the largest size, {cases.shape(ratios[-1][0].gpu)}"
-    return f"wins from {cases.shape(won[-1][0].gpu)}"
+        return f"has no clear win at the largest size, {names.data(ratios[-1][0].gpu)}"
+    return f"wins from {names.data(won[-1][0].gpu)}"
 
 
-def gpu_findings(run: Run) -> list[str]:
-    namer = cases.Namer(run.records)
-    sentences = []
-    if any(worker.get("simulated") for worker in run.info.workers):
-        sentences.append("The GPU was simulated on a CPU, so this run has no GPU figures.")
-    for duels in _duels(cases.in_main_dtype(contenders(run.records))):
+def gpu_findings(records: list[Record]) -> list[str]:
+    task, sentences = names.Tasks(records), list[str]()
+    for duels in _duels(cases.in_main_dtype(records)):
         without, including = _threshold(duels, False), _threshold(duels, True)
         told = (
             f"it {without}, with or without transfer"
             if without == including
             else f"with the data on the device it {without}; with transfer it {including}"
         )
-        sentences.append(f"GPU, {namer.method(duels[0].gpu)}: {told}.")
+        timed = [record for duel in duels for record in (duel.gpu, duel.cpu)]
+        sentences.append(Cited(f"{task(duels[0].gpu)}, on the GPU: {told}.", timed))
     return sentences
 
 
@@ -86,23 +74,23 @@ def _outcome(speed_up: Estimate | None) -> str:
     return f"{format_ratio(1 / speed_up.value)} slower" if speed_up.high < 1 else "tie"
 
 
-def gpu_section(run: Run) -> Section:
-    namer = cases.Namer(run.records)
+def gpu_section(records: list[Record]) -> Section:
+    task = names.Tasks(records)
     rows = [
         [
-            namer.work(duel.gpu),
-            f"{format_seconds(duel.cpu.seconds)} ({duel.cpu.series})",
-            f"{format_seconds(duel.gpu.seconds)} ({duel.gpu.series})",
+            f"{task(duel.gpu)}, on {names.data(duel.gpu)}",
+            f"{format_seconds(duel.cpu.seconds)}, {names.framework(duel.cpu)}",
+            f"{format_seconds(duel.gpu.seconds)}, {names.framework(duel.gpu)}",
             format_seconds(duel.gpu.transfer_seconds),
             _outcome(duel.speed_up(False)),
             _outcome(duel.speed_up(True)),
         ]
-        for duels in _duels(run.records)
+        for duels in _duels(records)
         for duel in duels
     ]
     if not rows:
         return Section("GPU against CPU")
-    columns = ["Work", "CPU", "GPU", "Transfer", "GPU, data on it", "GPU, with transfer"]
+    columns = ["Model", "CPU", "GPU", "Transfer", "GPU, data on it", "GPU, with transfer"]
     about = (
         "The fastest GPU solver against the fastest CPU solver of the same machine. "
         "With transfer, each round's fit counts with a copy to the card made in that round."

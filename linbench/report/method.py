@@ -14,7 +14,7 @@ CHECKING = (
     "The tolerance follows from the precision and the problem. Only cases that agree are ranked."
 )
 TIMING = (
-    "Each backend runs in a process of its own, one at a time, in interleaved rounds, and the "
+    "Each framework runs in a process of its own, one at a time, in interleaved rounds, and the "
     "clock stops when the result exists. A time is a median with its 95% interval. A difference "
     "is called only between cases of the same rounds on one machine whose intervals do not overlap."
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 import vl_convert
 
-from linbench.report.model import Chart, Spec
+from linbench.report.model import Chart, Spec, slug
 from linbench.report.vega import INK
 
 HEIGHT = 300
@@ -66,8 +66,7 @@ def themed(chart: Chart) -> Spec:
 
 
 def file_stem(number: int, chart: Chart) -> str:
-    words = re.findall("[a-z0-9]+", chart.title.lower().replace(",", ""))
-    return "-".join([f"{number:02d}", *words])[:60].rstrip("-")
+    return f"{number:02d}-{slug(chart.title)}".rstrip("-")
 
 
 def to_svg(chart: Chart) -> str:

@@ -61,12 +61,6 @@ def against(record: Record, baseline: Record) -> str:
     return "no clear difference"
 
 
-def ratio_range(ratio: Estimate) -> str:
-    if math.isinf(ratio.high):
-        return "unknown"
-    return f"{format_ratio(ratio.low)} to {format_ratio(ratio.high)}"
-
-
 @dataclass(frozen=True)
 class Podium:
     leaders: list[Record]  # the fastest, and all that it does not clearly beat

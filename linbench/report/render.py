@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from importlib.metadata import distribution
+from pathlib import Path
 
 import vl_convert
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from linbench.report.model import Table
-from linbench.report.page import Page
+from linbench.report.all_cases import cases_json
+from linbench.report.model import Page, Table, slug
 from linbench.report.pictures import file_stem, themed
 from linbench.report.units import MISSING
 
@@ -39,11 +41,6 @@ def _unbroken(text: str) -> str:
     return re.sub(r"(?<=\d) (?=× |[nµm]?s\b)|(?<=\d ×) ", "\xa0", text)
 
 
-def _lead_in_bold(sentence: str) -> Markup:
-    lead, colon, rest = _unbroken(sentence).partition(": ")
-    return Markup("<b>{}:</b> {}").format(lead, rest) if colon else escape(sentence)
-
-
 def templates(html: bool) -> Environment:
     environment = Environment(
         loader=PackageLoader("linbench.report"),
@@ -59,20 +56,36 @@ def templates(html: bool) -> Environment:
         "code_block": _code_block,
         "numeric_columns": _numeric_columns,
         "unbroken": _unbroken,
-        "lead_in_bold": _lead_in_bold,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment
 
 
 def to_html(page: Page) -> str:
+    numbers = {id(record): str(number) for number, record in enumerate(page.cases)}
+    slugs = [slug(section.title) for section in page.sections]
     specs = [themed(chart) for chart in page.charts]
-    library = Markup(vl_convert.javascript_bundle()) if specs else ""  # type: ignore[call-arg]
     return (
         templates(html=True)
         .get_template("report.html")
-        .render(page=page, specs=specs, library=library)
+        .render(
+            page=page,
+            anchors=[
+                f"{each}-{at}" if each in slugs[:at] else each for at, each in enumerate(slugs)
+            ],
+            numbers=lambda cases: ",".join(numbers[id(record)] for record in cases),
+            specs=specs,
+            cases=cases_json(page.cases),
+            chart_library=Markup(vl_convert.javascript_bundle()) if specs else "",  # type: ignore[call-arg]
+            table_library=Markup(_datatables()),
+        )
     )
+
+
+def _datatables() -> str:
+    """As the itables package bundles it."""
+    bundle = distribution("itables").locate_file("itables/html/dt_bundle.js")
+    return Path(str(bundle)).read_text(encoding="utf-8")
 
 
 def to_markdown(page: Page) -> str:

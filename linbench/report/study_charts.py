@@ -6,11 +6,10 @@ import math
 from typing import Any
 
 from linbench.harness.record import Record
-from linbench.report import cases, vega
+from linbench.report import vega
 from linbench.report.model import Chart, Section, Spec, Table
 from linbench.report.units import format_number
 from linbench.runs.run import Run
-from linbench.solvers.registry import STYLES
 
 Plot = dict[str, Any]
 
@@ -25,9 +24,7 @@ DEEPEST = 1e-30  # how far below its top a logarithmic axis reaches
 
 
 def study_sections(run: Run) -> list[Section]:
-    """Open where a study is all that ran, and otherwise folded under their findings."""
     studies = run.info.studies
-    folded = len(studies) > 1 or bool(cases.outside_studies(run.records))
     sections = []
     for name, summary in studies.items():
         records = [record for record in run.records if record.suite == f"study:{name}"]
@@ -38,7 +35,7 @@ def study_sections(run: Run) -> list[Section]:
         ]
         tables = [Table(**table) for table in summary["tables"]]
         title = f"Study: {summary['title']}"
-        sections.append(Section(title, list(summary["findings"]), charts, tables, folded))
+        sections.append(Section(title, list(summary["findings"]), charts, tables))
     return sections
 
 
@@ -49,27 +46,14 @@ def _spec(plot: Plot, records: list[Record]) -> Spec:
 
 
 def _styles(records: list[Record]) -> Spec:
-    y = vega.time_axis("seconds", "time", [t for r in records for t in (r.low, r.high) if t])
-    styles = [style for style in STYLES if any(record.style == style for record in records)]
-    marks = vega.series_marks(record.series for record in records)
-    x = {"field": "style", "type": "ordinal", "title": None, "sort": styles}
-    return {
-        "data": {"values": [cases.timing_point(r) | {"style": r.style} for r in records]},
-        "encoding": {"x": x | {"axis": {"labelAngle": 0}}, "color": marks["color"]},
-        "layer": [
-            {"mark": "line", "encoding": {"y": y}},
-            vega.interval("y", y),
-            {
-                "mark": vega.POINT,
-                "encoding": {"y": y, **marks, "tooltip": vega.tooltip(*cases.TIMING_TOOLTIP)},
-            },
-        ],
-    }
+    points = [vega.timing_point(record) for record in records]
+    y = vega.time_axis("value", "time", vega.extent(points))
+    return vega.framework_lines(points, vega.style_axis(points), y)
 
 
 def _colour(labels: list[str], legend: str = "") -> Spec:
     if legend == "backend":
-        return vega.series_colour(labels, "line")
+        return dict(vega.framework_marks(labels, "line")["color"])
     if legend:
         return vega.ordered_colour("line", legend, labels) | {"legend": {"titleOrient": "left"}}
     scale = {"domain": labels, "range": list(LABEL_COLOURS)}

@@ -1,22 +1,24 @@
-"""Pieces of Vega-Lite that every chart shares, so that a backend looks the same throughout."""
+"""Pieces of Vega-Lite that every chart shares, so that a framework looks the same throughout."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from linbench.harness.record import Record
+from linbench.report import names
 from linbench.report.model import Spec
-from linbench.solvers.registry import BUILT_IN
+from linbench.report.units import format_digits, format_interval, format_seconds
+from linbench.solvers.registry import STYLES
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00")
-BACKEND_COLOURS = dict(zip(BUILT_IN, PALETTE, strict=False))
-OTHER_COLOUR = "#6B7280"  # peers and users' solvers
+OTHER_COLOUR = "#6B7280"  # other libraries, and users' solvers
 INK = "#1F2933"
 SHAPES = ("circle", "triangle-up", "square", "diamond", "cross")
 POINT = {"type": "point", "filled": True, "size": 65, "opacity": 1}
+TIMING_TOOLTIP = ("solver", "data", "time", "95% interval", "digits")
 
 _TIME_LABEL = (
     "datum.value >= 0.9999 ? format(datum.value, ',.3~r') + ' s'"
@@ -24,36 +26,64 @@ _TIME_LABEL = (
 )
 
 
-def backend_colour(series: str) -> str:
-    """The colour of a `Record.series`: 'jax@old' and 'jax cuda' have that of 'jax'."""
-    return BACKEND_COLOURS.get(re.split("[@ ]", series)[0], OTHER_COLOUR)
+def framework_marks(frameworks: Iterable[str], field: str = "framework") -> Spec:
+    """`color` and `shape` encodings. A framework's other environments differ only in shape."""
+    domain = sorted(set(frameworks), key=names.framework_place)
+    colours = [(*PALETTE, OTHER_COLOUR)[names.framework_place(name)[0]] for name in domain]
+    shapes = [SHAPES[colours[:i].count(colour) % len(SHAPES)] for i, colour in enumerate(colours)]
+    encoding = {"field": field, "type": "nominal", "title": None}
+    return {
+        "color": encoding | {"scale": {"domain": domain, "range": colours}},
+        "shape": encoding | {"scale": {"domain": domain, "range": shapes}},
+    }
 
 
-def series_order(series: Iterable[str]) -> list[str]:
-    """The distinct names: the backends in their usual order, then the rest."""
-    colours = [*BACKEND_COLOURS.values(), OTHER_COLOUR]
-    return sorted(set(series), key=lambda name: (colours.index(backend_colour(name)), name))
+def timing_point(record: Record) -> Spec:
+    """A timed record as a chart's datum."""
+    return {
+        "framework": names.framework(record),
+        "style": names.style(record),
+        "rows": record.rows,
+        "value": record.seconds,
+        "low": record.low or record.seconds,
+        "high": record.high or record.seconds,
+        "solver": names.solver(record),
+        "data": names.data(record),
+        "time": format_seconds(record.seconds),
+        "95% interval": format_interval(record.low, record.high),
+        "digits": format_digits(record.digits),
+    }
 
 
-def series_colour(series: Iterable[str], field: str = "series") -> Spec:
-    """A `color` encoding for a field that holds `Record.series`."""
-    names = series_order(series)
-    scale = {"domain": names, "range": [backend_colour(name) for name in names]}
-    return {"field": field, "type": "nominal", "title": None, "scale": scale}
+def framework_lines(points: list[Spec], x: Spec, y: Spec, tips: Sequence[str] = ()) -> Spec:
+    """A line for each framework through `timing_point`s, with their intervals."""
+    marks = framework_marks(point["framework"] for point in points)
+    tooltips = tooltip(*tips, *TIMING_TOOLTIP)
+    return {
+        "data": {"values": points},
+        "encoding": {"x": x, "color": marks["color"]},
+        "layer": [
+            {"mark": "line", "encoding": {"y": y}},
+            interval("y", y),
+            {"mark": POINT, "encoding": {"y": y, **marks, "tooltip": tooltips}},
+        ],
+    }
 
 
-def variant(name: str, series: Iterable[str]) -> int:
-    """0 for the first series of a colour; 1, 2, ... for its other environments and devices."""
-    alike = [s for s in series_order(series) if backend_colour(s) == backend_colour(name)]
-    return alike.index(name)
+def style_axis(points: list[Spec]) -> Spec:
+    order = [names.STYLES.get(style, style) for style in STYLES]
+    styles = [style for style in order if any(point["style"] == style for point in points)]
+    return {
+        "field": "style",
+        "type": "ordinal",
+        "title": None,
+        "sort": styles,
+        "axis": {"labelAngle": 0},
+    }
 
 
-def series_marks(series: Iterable[str]) -> Spec:
-    """`color` and `shape` encodings for `POINT`: shapes tell apart the series of one colour."""
-    colour = series_colour(series)
-    names = colour["scale"]["domain"]
-    shapes = [SHAPES[variant(name, names) % len(SHAPES)] for name in names]
-    return {"color": colour, "shape": {**colour, "scale": {"domain": names, "range": shapes}}}
+def extent(points: list[Spec]) -> list[float]:
+    return [point[end] for point in points for end in ("low", "high")]
 
 
 def ordered_colour(field: str, title: str, values: Sequence[Any]) -> Spec:

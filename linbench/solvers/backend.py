@@ -101,6 +101,10 @@ class Backend(ABC):
         """The settings under which the host factors a square matrix of this size."""
         return nullcontext()
 
+    def compilations(self) -> int | None:
+        """How many so far, for a backend that may load compiled code from disk instead."""
+        return None
+
     def solve_small(self, X: Array, y: Array, intercept: bool) -> tuple[Host, Host, Host] | None:
         """A shortcut for plain least squares of full rank: weight, bias and standard errors."""
         return None

@@ -31,6 +31,8 @@ class Registration:
     networks: bool = True  # whether the default run has time to compile one for it
     rounds_settings: bool = False  # whether its own optimizers take the rate as a float32
     compiles: bool = False  # whether a slow first call is compilation, rather than warming up
+    caches_code: bool = False  # on disk, so that only a machine's first use compiles
+    title: str = ""  # as its makers spell it
     cuda_adapter: str = ""  # if it is not `adapter`
     recorder: str = ""  # "module:Class", if `diff` can record its scripts
     libraries: tuple[str, ...] = ()  # built on it: a script that imports one is its script
@@ -49,6 +51,7 @@ BUILT_IN = {
         "linbench.backends.numpy.arrays:NumPyBackend",
         ("numpy", "scipy", "threadpoolctl"),
         loop_budget=600_000,
+        title="NumPy",
     ),
     "torch": Registration(
         "linbench.backends.torch.arrays:TorchBackend",
@@ -60,6 +63,7 @@ BUILT_IN = {
         least_version="2.9",
         cuda_adapter="linbench.backends.torch.cuda:TorchCudaBackend",
         recorder="linbench.backends.torch.recorder:TorchRecorder",
+        title="PyTorch",
         leads=1,  # it is slow to import
     ),
     "jax": Registration(
@@ -73,6 +77,7 @@ BUILT_IN = {
         cuda_adapter="linbench.backends.jax.cuda:JaxCudaBackend",
         recorder="linbench.backends.jax.recorder:JaxRecorder",
         libraries=("flax", "optax", "haiku", "equinox"),
+        title="JAX",
         leads=2,  # its arrays are not meant to be written to
         compiles=True,
     ),
@@ -85,6 +90,7 @@ BUILT_IN = {
         python="3.11",
         least_version="1.9",
         rounds_settings=True,
+        title="MXNet",
         recorder="linbench.backends.mxnet.recorder:MXNetRecorder",
         libraries=("gluoncv", "gluonnlp"),
     ),
@@ -95,6 +101,8 @@ BUILT_IN = {
         remedy=_extra("numba"),
         least_version="0.61",
         networks=False,
+        title="Numba",
+        caches_code=True,
         compiles=True,
     ),
 }

@@ -20,6 +20,7 @@ from linbench.harness.settings import Settings
 from linbench.models.objective import Objective
 from linbench.report.cases import grouped
 from linbench.report.model import Table
+from linbench.report.names import framework
 from linbench.report.units import format_digits
 from linbench.runs.run import SavedStudy
 from linbench.solvers.registry import registration
@@ -161,10 +162,10 @@ def _gap(outcome: Outcome, first_backend: str) -> str:
 
 def _agreement(records: Sequence[Record]) -> Table:
     rows = []
-    for series, own in grouped(records, lambda record: record.series).items():
+    for series, own in grouped(records, framework).items():
         tally = Counter(record.verdict for record in own)
         digits = [r.digits for r in own if r.verdict == "agree" and r.digits is not None]
         verdicts = ", ".join(f"{tally[each]} {each}" for each in VERDICTS if tally[each])
         rows.append([series, verdicts, format_digits(min(digits, default=None))])
-    columns = ["Backend", "Verdicts", "Fewest digits in agreement"]
+    columns = ["Framework", "Verdicts", "Fewest digits in agreement"]
     return Table("The study's cases against the reference", columns, rows, folded=True)

@@ -14,6 +14,7 @@ from linbench.harness.record import Record
 from linbench.reference.problem import Problem
 from linbench.reference.replay import replay
 from linbench.report.model import Table
+from linbench.report.names import framework
 from linbench.report.ranking import against, time_of
 from linbench.report.units import count, format_seconds, format_shape
 from linbench.solvers.methods import SGD, ClosedForm
@@ -98,14 +99,14 @@ def _turning_point(pairs: list[Pair]) -> str:
         wins += 1
     closed, sgd = pairs[-1]
     start = f"from {count(pairs[-wins][0].features, 'feature')}" if wins else "at no width"
-    return f"{sgd.series} {start} ({against(sgd, closed)} at {sgd.features:,})"
+    return f"{framework(sgd)} {start} ({against(sgd, closed)} at {sgd.features:,})"
 
 
 def _read(outcomes: list[Outcome]) -> Summary:
     races = by_tag(outcomes, "features")
     pairs = [pair for solved, descended in races.values() for pair in _pairs(solved, descended)]
-    names = dict.fromkeys(closed.series for closed, _ in pairs)
-    by_series = {name: [pair for pair in pairs if pair[0].series == name] for name in names}
+    names = dict.fromkeys(framework(closed) for closed, _ in pairs)
+    by_series = {name: [pair for pair in pairs if framework(pair[0]) == name] for name in names}
     goal = f"within {EXCESS:.0%} of the closed form's loss"
     findings = []
     if pairs:
@@ -121,7 +122,7 @@ def _read(outcomes: list[Outcome]) -> Summary:
             f"On {format_shape(*wide.trial.data.X.shape)} values X'X is singular: the closed form "
             f"finds rank {wide.lead.rank} and gives the solution of least norm."
         )
-    columns = ["Backend", "Data", "Closed form", "SGD", "Rate", "Epochs", "SGD is"]
+    columns = ["Framework", "Data", "Closed form", "SGD", "Rate", "Epochs", "SGD is"]
     rows = [
         [series, format_shape(sgd.rows, sgd.features)]
         + [format_seconds(closed.seconds), format_seconds(sgd.seconds)]
@@ -147,7 +148,7 @@ def _read(outcomes: list[Outcome]) -> Summary:
         caption="Above the dashed line SGD is sooner. Bands span the two times' 95% intervals.",
     )
     return Summary(
-        findings or ["No backend was timed with both methods."],
+        findings or ["No framework was timed with both methods."],
         [Table(f"Time to come {goal}", columns, rows)],
         [chart] if pairs else [],
     )

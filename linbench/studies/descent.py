@@ -11,6 +11,7 @@ import numpy as np
 from linbench.datasets.builtin import line
 from linbench.datasets.dataset import Dataset
 from linbench.report.model import Table
+from linbench.report.names import framework
 from linbench.report.units import MISSING, format_digits, listing
 from linbench.solvers.methods import SGD, ClosedForm
 from linbench.studies.plots import loss_curves
@@ -55,7 +56,7 @@ def _read_descents(outcomes: list[Outcome]) -> Summary:
     ]
     names = [*data.features[:MOST_COLUMNS], "intercept"]
     rows = [
-        [label, record.series]
+        [label, framework(record)]
         + [f"{value:.9g}" for value in _shown(record.parameters, len(names))]
         + [MISSING] * (0 if record.parameters else len(names))
         + [format_digits(record.digits)]
@@ -66,7 +67,7 @@ def _read_descents(outcomes: list[Outcome]) -> Summary:
     return Summary(
         findings,
         [
-            Table("The parameters", ["Method", "Backend", *names, "Correct digits"], rows),
+            Table("The parameters", ["Method", "Framework", *names, "Correct digits"], rows),
             Table("Each rate", ["Rate", "Rate / limit", "Outcome"], by_rate),
         ],
         [

@@ -69,9 +69,9 @@ def _read(outcomes: list[Outcome]) -> Summary:
             for each in (crawling, overshooting)
         ),
     ]
-    columns = ["Rate", "Rule", "First coefficient", "Outcome", "Last loss"]
+    columns = ["Run", "Rate", "Rule", "First coefficient", "Outcome", "Last loss"]
     rows = [
-        [f"{e.sgd.lr:g}", _rule(e.sgd), _first_values(e), _stop(e), figure(e.losses[-1])]
+        [e["case"], f"{e.sgd.lr:g}", _rule(e.sgd), _first_values(e), _stop(e), figure(e.losses[-1])]
         for e in outcomes
     ]
     floor = least_loss(data) if rules[0].trial.intercept else None

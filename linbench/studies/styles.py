@@ -8,6 +8,7 @@ from functools import partial
 from linbench.datasets.builtin import generate, plane
 from linbench.datasets.dataset import Dataset
 from linbench.harness.cases import ROUNDS
+from linbench.report import names
 from linbench.report.cases import grouped
 from linbench.report.model import Table
 from linbench.report.ranking import against
@@ -44,15 +45,15 @@ def _read(work: str, priced: dict[str, str], remark: str, outcomes: list[Outcome
     by_style = grouped([record for record in timed if record.key in prices], lambda r: r.style)
     findings = [
         f"{name} against vectorized code: "
-        + ", ".join(f"{record.series} {prices[record.key]}" for record in by_style[style])
+        + ", ".join(f"{names.framework(record)} {prices[record.key]}" for record in by_style[style])
         + "."
         for style, name in priced.items()
         if style in by_style
     ]
     rows = [
         [
-            record.series,
-            record.style,
+            names.framework(record),
+            names.style(record),
             format_seconds(record.seconds) if record.seconds else record.verdict,
             format_interval(record.low, record.high),
             prices.get(record.key, MISSING),
@@ -61,8 +62,8 @@ def _read(work: str, priced: dict[str, str], remark: str, outcomes: list[Outcome
     ]
     title = work.format(f"{len(outcome.trial.data.y):,}")
     return Summary(
-        findings or ["No backend was timed in both of the styles that this study compares."],
-        [Table(title, ["Backend", "Style", "Time", "95% interval", "Against vectorized"], rows)],
+        findings or ["No framework was timed in both of the styles that this study compares."],
+        [Table(title, ["Framework", "Style", "Time", "95% interval", "Against vectorized"], rows)],
         [style_times(title, remark)] if timed else [],
     )
 
@@ -88,7 +89,7 @@ CONVENIENCE = Study(
         _read,
         "3 epochs over {} rows in batches of 10",
         {"autograd": "Autograd", "module": "The high-level API"},
-        "JAX compiles its autograd and module steps, and runs its vectorized code call by call.",
+        "JAX compiles its autograd and optax steps, and runs its vectorized code call by call.",
     ),
     most_rows=1000,
 )

@@ -90,7 +90,7 @@ def _read(name: str, quoted: dict[float, str], outcomes: list[Outcome]) -> Summa
         medians.rows.append([f"{value:g}", *figures, f"{lost[value]} of {SEEDS}"])
         ranges.rows.append([f"{value:g}", *(each.interval for each in after)])
     if not outcomes[0].sgd.standardize:  # the textbook's own data
-        medians.columns.append("Quoted")
+        medians.columns.append("The textbook's, after each epoch")
         for row, value in zip(medians.rows, swept, strict=True):
             row.append(quoted[value])
 

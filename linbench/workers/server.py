@@ -101,13 +101,14 @@ class Server:
             raise Unavailable(
                 f"{details['name']} needs {error.name}; install it with pip"
             ) from error
-        start = time.perf_counter()
+        compilations, start = ops.compilations(), time.perf_counter()
         result = call.checked()
         seconds = time.perf_counter() - start
         self.calls[key], self.jobs[key] = call, job
         return {
             "result": encode_result(result),
             "first_seconds": seconds,
+            "compiled": None if compilations is None else ops.compilations() != compilations,
             "transfer_seconds": call.transfer_seconds,
         }
 

@@ -69,7 +69,7 @@ def test_a_run_takes_a_whole_recipe_and_resumes_with_it(cli, table, tmp_path):
     done = cli(
         "run", *table[1], *model, *recipe, "--backend=numpy", "--rounds=4", "--out", tmp_path / "r"
     )
-    assert done.returncode == 0 and "on a network" in done.stdout
+    assert done.returncode == 0 and "Neural network, SGD" in done.stdout
     cases = linbench.load(tmp_path / "r")
     assert set(cases.verdict) == {"agree"} and (cases.seconds > 0).all()
     assert (cases.settings[0]["lr"], cases.settings[0]["weight_decay"]) == ([0.1, 0.05], 0.1)

@@ -57,6 +57,12 @@ def test_a_search_over_a_table_with_text():
         search.predict(X.assign(bmi=np.nan))
 
 
+def test_a_search_over_a_setting_of_the_method():
+    estimator = linbench.Regressor(method=linbench.SGD(lr=0.01))
+    search = GridSearchCV(estimator, {"method__epochs": [1, 30]}).fit(*linbench.dataset("plane"))
+    assert search.best_estimator_.fit_.epochs == 30 and estimator.method.epochs is None
+
+
 def test_weights_must_leave_two_classes(backend):
     with pytest.raises(ValueError, match="only one class has any weight"):
         linbench.fit([1, 2, 3], [0, 1, 1], loss="logistic", weights=[0, 1, 2], backend=backend)

@@ -37,6 +37,8 @@ def test_a_check_is_a_whole_frame_that_shows_its_reasons():
     assert isinstance(cases, pd.DataFrame) and cases.shape[0] == 2 and cases.shape[1] >= 40
     for shown in (repr(cases), cases._repr_html_(), repr(cases[cases.verdict != "agree"])):
         assert "disagree" in shown and "parameters never move" in shown
+    assert "mine" in repr(cases.assign(mine=1)) and "0 cases" in cases[:0]._repr_html_()
+    assert "False" in cases.isna()._repr_html_() and "probe" in repr(cases.astype(str).T)
     assert type(cases[["key", "verdict"]]) is pd.DataFrame and "key" in repr(cases[["key"]])
 
 

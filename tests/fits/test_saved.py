@@ -138,3 +138,26 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "fit.json").write_text(text)
     with pytest.raises(ValueError, match=message):
         linbench.load_fit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("table", "text", "expected"),
+    [
+        ({"body mass": [1, 2, 3, 4]}, "Body Mass\n5\n\n6,5\n", [11, np.nan, 14.3]),
+        ({"side": ["a b", "a b", "c", "c"]}, "side\nc\na b\nc\n", [7.5, 3.5, 7.5]),
+        ({"side": ["a", None, "c", "c"]}, "side,y\n,1\na,\nc,\n", [5, 2, 7.5]),
+        ({"is_late": [False, False, True, True]}, "id,is_late\n1,True\n2,FALSE\n", [7.5, 3.5]),
+        (
+            {"x": [1, 2, 3, 4]},
+            "id,x\na,5\nb,1\nTotal,6\nFrom the archive,\n",
+            [11, 2.2, np.nan, np.nan],
+        ),
+    ],
+)
+def test_files_of_one_feature(predict, table, text, expected):
+    fit = linbench.fit(pd.DataFrame(table), [2, 5, 6, 9])
+    np.testing.assert_allclose(predict(fit, text).prediction, expected)
+
+
+def test_a_header_that_may_be_a_row_is_refused(predict):
+    assert "--header" in predict(linbench.fit([1, 2, 3], [2, 5, 6]), "0\n5\n")

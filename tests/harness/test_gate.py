@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from linbench.bench.twins import twin_environment
+
 from linbench.harness.gate import BATCH_ROUNDS, MOST_BATCHES, Gate, paired_ratio
 
 SOLVERS = """
@@ -58,9 +60,7 @@ def gate(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
     (folder / "mine.py").write_text(SOLVERS)
     for label in ("old", "new"):
-        venv.create(folder / label)
-        packages = sysconfig.get_path("purelib", "venv", {"base": folder / label})
-        Path(packages, "shared.pth").write_text("\n".join(site.getsitepackages()))
+        twin_environment(folder / label)
 
     def run(*options, labels=("old", "new")):
         envs = [f"--env={label}={folder / label}" for label in labels]

@@ -1,4 +1,4 @@
-"""Pairs of scripts, right and wrong, each run for real. `make test-corpus` runs them."""
+"""Pairs of scripts, right and wrong, each run for real. `make test-slow` runs them."""
 
 from pathlib import Path
 
@@ -6,13 +6,17 @@ import pytest
 
 import linbench
 
-pytestmark = pytest.mark.corpus
+pytestmark = pytest.mark.slow
 CORPUS = Path(__file__).parent / "corpus"
 SCRIPTS = {
     "gluon": ("in_gluon.py", "mxnet"),
     "nd": ("by_hand_nd.py", "mxnet"),
     "torch": ("in_torch.py", "torch"),
     "tensors": ("by_hand_torch.py", "torch"),
+    "gluon-lstm": ("lstm_gluon.py", "mxnet"),
+    "torch-lstm": ("lstm_torch.py", "torch"),
+    "torch-scalars": ("scalars_torch.py", "torch"),
+    "jax-scalars": ("scalars_jax.py", "jax"),
     "flax": ("in_flax.py", "jax"),
     "jax": ("by_hand_jax.py", "jax"),
 }
@@ -31,6 +35,9 @@ RIGHT = [
     ("gluon decay=0.01", "torch penalty=0.01 quirk=peek", "momentum=0.9"),
     ("gluon", "torch", "optimizer=nesterov momentum=0.9"),
     ("gluon", "torch bias=False", "norm=True"),
+    ("gluon", "torch", f"{ADAM} task=images norm=True rows=12000 batch=2000"),
+    ("gluon-lstm", "torch-lstm", ""),
+    ("torch-scalars", "jax-scalars", "epochs=600"),
     ("gluon", "torch quirk='in halves'", ADAM),
     ("nd", "torch", "dropout=0.4"),
     ("nd", "tensors factor=0.5", LINE),
@@ -127,6 +134,8 @@ WRONG = [
     ("gluon clip=value", "torch clip=norm", "", 1, "gradient", "clipping", "whole norm at 0.1,"),
     ("gluon", "torch clip=tensor", "momentum=0.9", 1, "gradient", "clipping", "each tensor's"),
     ("gluon", "torch lr=0.01", "", 1, "update", "rate factor", "factor of 0.1"),
+    ("gluon", "torch quirk=groups", "", 1, "update", "rate factor", "0.1 for 0.weight"),
+    ("torch loss=sum", "jax", "lr=0.01", 1, "loss", "summed loss", "is a mean where"),
     ("gluon", "torch quirk='no step'", "", 1, "update", "no update", "never move"),
     ("gluon schedule=epoch", "torch schedule=batch", "", 2, "update", "schedule", "every step"),
     ("gluon schedule=epoch", "torch", f"{ADAM} rows=320", 21, "update", "schedule", "at step 21"),
@@ -192,7 +201,8 @@ def names(cases):
 @pytest.mark.parametrize(("old", "new", "both"), RIGHT, ids=names(RIGHT))
 def test_a_right_port_agrees_to_its_last_step(require, old, new, both):
     found = run(require, old, new, both)
-    steps = 1000 if "rows=800" in both else 14 if "rows=100" in both else 12
+    counts = {"rows=800": 1000, "rows=100": 14, "epochs=600": 600}
+    steps = next((counts[word] for word in both.split() if word in counts), 12)
     assert (found.verdict, found.steps + (new.startswith("tensors"))) == ("agree", steps), found
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from linbench.harness.record import Record
+from linbench.report.write import write_report
 from linbench.runs.run import Info, Run
 
 STYLES = {
@@ -10,6 +11,8 @@ STYLES = {
     "torch": ("vectorized", "autograd", "module", "tuned"),
     "jax": ("vectorized", "autograd", "module", "tuned"),
 }
+MARKUP, FORMULA = "</script><b>", "=1+1"
+AWKWARD = "'\"]|*a*`{{x}}\\ [l](u)"
 STYLE_COST = {"loop": 500, "vectorized": 1, "autograd": 3, "module": 5, "tuned": 0.25}
 
 
@@ -112,3 +115,15 @@ def run_of():
 @pytest.fixture(scope="session")
 def whole_run():
     return make_whole_run
+
+
+@pytest.fixture(scope="session")
+def awkward_report(tmp_path_factory):
+    """The folder of a report whose every name would be syntax somewhere."""
+    folder = tmp_path_factory.mktemp("report")
+    runs = [make_whole_run(MARKUP, host=AWKWARD), make_whole_run(FORMULA, host=MARKUP)]
+    runs[0].info.command = f"linbench run --target '{MARKUP}```'"
+    for record in runs[0].records:
+        record.env = AWKWARD if record.backend == "jax" else ""
+    write_report(runs, folder)
+    return folder

@@ -2,16 +2,22 @@ import random
 
 import pytest
 
-from linbench.report.findings import findings, verdict_line
-from linbench.report.race import floor_seconds, race_section, races
-from linbench.report.verdict import tone
+from linbench.report.findings import findings, first_screen
+from linbench.report.first_use import first_use_section
+from linbench.report.merge import merge_runs
+from linbench.report.rivals import rivals_section
+from linbench.report.verdict import tone, verdict_line
+
+
+def rows(*runs):
+    return [row for table in first_screen(merge_runs(runs)).tables for row in table.rows]
 
 
 def test_verdict_when_all_agree(record, run_of):
     records = [record("jax"), record("numpy"), record("numpy", suite="study:scale")]
     records.append(record("inv", style="peer", verdict="disagree"))
     assert verdict_line(records) == (
-        "numpy and jax agree with the reference in 3 cases; none disagrees."
+        "NumPy and JAX agree with an independent reference in 3 cases."
     )
     assert tone([run_of(records)]) == "good"
 
@@ -24,8 +30,8 @@ def test_verdict_names_who_is_wrong_and_what_was_not_checked(record, run_of):
         record("mxnet", verdict="unavailable"),
     ]
     assert verdict_line(records) == (
-        "1 case disagreed with the reference (jax) and 1 case failed (torch); 1 agreed. "
-        "Not counted: 1 unavailable (mxnet)."
+        "1 case disagreed with the reference (JAX) and 1 case failed (PyTorch); 1 agreed. "
+        "Another 1 could not run (MXNet)."
     )
     assert tone([run_of(records)]) == "bad"
 
@@ -43,25 +49,22 @@ def test_an_incomplete_run_says_so_first(record, run_of):
     assert tone([run]) == "partial"
 
 
-def test_winner_by_size(record, run_of):
-    times = {10: (1, 2), 100: (1, 4), 1000: (1, 1.05), 10_000: (3, 1)}
+def test_winner_at_the_smallest_and_the_largest_size(record, run_of):
+    times = {10: (1, 1.05), 100: (1, 4), 10_000: (3, 1)}
     records = [
         record(backend, seconds, rows=rows)
         for rows, pair in times.items()
         for backend, seconds in zip(("numpy", "jax"), pair, strict=True)
     ]
-    assert findings([run_of(reversed(records))]) == [
-        "Fastest closed form: numpy from 10 × 20 to 100 × 20, by 2× to 4×; "
-        "a tie of numpy and jax at 1,000 × 20; jax at 10,000 × 20, by 3×."
-    ]
-
-
-def test_ties_with_a_common_core_are_told_once(record, run_of):
-    records = [record(name, 1, rows=rows) for name in ("numpy", "jax") for rows in (10, 100)]
-    records += [record("torch", 1, rows=10), record("torch", 2, rows=100)]
-    assert findings([run_of(records)]) == [
-        "Fastest closed form: a tie of numpy and jax from 10 × 20 to 100 × 20, "
-        "at some sizes with others."
+    assert rows(run_of(reversed(records))) == [
+        ["Linear regression, closed form", "generated 10 × 20", "tie: NumPy and JAX", "1 s", "–"],
+        [
+            "Linear regression, closed form",
+            "generated 10,000 × 20",
+            "JAX",
+            "1 s",
+            "NumPy, 3× slower",
+        ],
     ]
 
 
@@ -69,14 +72,14 @@ def test_a_winner_is_called_exactly_when_the_intervals_part(record, run_of):
     rng = random.Random(1)
     for _ in range(200):
         a, b = (record(n, rng.uniform(1, 2), spread=rng.uniform(0, 0.3)) for n in ("numpy", "jax"))
-        expected = "numpy at" if a.high < b.low else "jax at" if b.high < a.low else "a tie"
-        assert findings([run_of([a, b])])[0].startswith(f"Fastest closed form: {expected}")
+        expected = "NumPy" if a.high < b.low else "JAX" if b.high < a.low else "tie: NumPy and JAX"
+        assert rows(run_of([a, b]))[0][2] == expected
 
 
 @pytest.mark.parametrize("doubt", [{"low": None, "high": None}, {"samples": [1, 1, 1]}])
 def test_a_time_without_a_real_interval_wins_nothing(record, run_of, doubt):
     run = run_of([record("numpy", 1, **doubt), record("jax", 9)])
-    assert "a tie" in findings([run])[0]
+    assert rows(run)[0][2].startswith("tie")
 
 
 @pytest.mark.parametrize(
@@ -95,43 +98,65 @@ def test_two_runs_on_one_host_are_not_compared(record, run_of):
 
 def test_environments_are_series_of_their_own(record, run_of):
     run = run_of([record("jax", 3), record("jax", 1, env="old")])
-    assert findings([run]) == [
-        "Fastest closed form: jax@old at 1,000 × 20, by 3×.",
-        "jax@old against jax: 3× faster (closed form, 1,000 × 20).",
-    ]
+    assert findings([run])[0] == (
+        "Linear regression, closed form, on generated 1,000 × 20: JAX (old) against JAX, 3× faster."
+    )
 
 
 def test_prices_of_the_styles(record, run_of):
     times = {"loop": 200, "vectorized": 2, "autograd": 1, "module": 2.1}
     run = run_of(record("jax", t, suite="ladder", method="sgd", style=s) for s, t in times.items())
-    assert findings([run]) == [
-        "A Python loop against vectorized code (SGD): jax 100× slower.",
-        "Autograd against vectorized code (SGD): jax 2× faster.",
-        "The high-level API against vectorized code (SGD): jax no clear difference.",
+    assert [row[1:] for row in rows(run)] == [
+        ["a Python loop", "generated 1,000 × 20", "100× slower"],
+        ["autograd", "generated 1,000 × 20", "2× faster"],
+        ["the high-level API", "generated 1,000 × 20", "no clear difference"],
     ]
 
 
-def test_compilation_paid_at_a_smaller_size_still_counts(record, run_of):
+@pytest.mark.parametrize(
+    ("compiled", "spent_on"),
+    [(True, "compiling"), (False, "loading compiled code"), (None, "compiling or loading")],
+)
+def test_a_first_use_counts_smaller_sizes_imports_and_the_baselines_own(
+    record, run_of, compiled, spent_on
+):
     records = [
-        record("numba", 0.125, rows=10, first_seconds=5.125),
+        record("numba", 0.125, rows=10, first_seconds=5.125, compiled=compiled),
         record("numba", 0.25, first_seconds=0.25),
         record("jax", 2, first_seconds=3),
-        record("jax", 2.1, style="vectorized"),
-        record("torch", 0.5, first_seconds=9),
-        record("numpy", 0.75, first_seconds=0.75),
+        record("numpy", 0.75, first_seconds=2.75),
     ]
-    assert findings([run_of(records)])[-1] == (
-        "Compilation (closed form): jax's 1 s shows no gain against jax vectorized at 1,000 × 20; "
-        "numba's 5 s pays off after 10 fits against numpy tuned at 1,000 × 20."
-    )
+    worker = {"host": "desk", "backend": "numba", "env": "", "device": "cpu", "import_seconds": 1}
+    (table,) = first_use_section(run_of(records, workers=[worker])).tables
+    assert [row[1:] for row in table.rows] == [
+        ["NumPy", "–", "2 s", "warming up", "750 ms", "–"],
+        ["JAX", "–", "1 s", "compiling", "2 s", "never"],
+        ["Numba", "1 s", "5 s", spent_on, "250 ms", "after 8 fits"],
+    ]
+
+
+def test_a_loss_to_the_fastest_usable_rival_is_shown(record, run_of):
+    peer = {"suite": "race", "style": "peer"}
+    records = [
+        record(name, seconds, suite="race") for name, seconds in (("numpy", 4), ("numba", 1))
+    ]
+    records += [record("slow", 9, **peer), record("quick", 2, digits=9.5, **peer)]
+    records.append(record("wrong", 0.1, verdict="disagree", digits=2.5, **peer))
+    section = rivals_section(records)
+    assert section.tables[0].rows[0][2:] == [
+        "quick, 2 s (9.5)",
+        "2× slower (15.0)",
+        "2× faster (15.0)",
+    ]
+    assert "wrong (2.5 digits on generated 1,000 × 20)" in section.paragraphs[-1]
 
 
 @pytest.mark.parametrize(
     ("transfer", "with_transfer"),
     [
-        ([3] * 7, "wins from 10,000 × 20"),
-        ([30] * 7, "has no clear win at the largest size, 10,000 × 20"),
-        ([3, 3, 3, 3, 30, 30, 30], "has no clear win at the largest size, 10,000 × 20"),
+        ([3] * 7, "wins from generated 10,000 × 20"),
+        ([30] * 7, "has no clear win at the largest size, generated 10,000 × 20"),
+        ([3, 3, 3, 3, 30, 30, 30], "has no clear win at the largest size, generated 10,000 × 20"),
         ([3], "was not measured"),
     ],
 )
@@ -141,71 +166,8 @@ def test_the_gpu_must_keep_winning(record, run_of, transfer, with_transfer):
         records.append(record("numpy", cpu_seconds, rows=rows))
         rounds = {"samples": [1] * 7, "transfer_samples": transfer}
         records.append(record("torch", 1, rows=rows, device="cuda", **rounds))
-    assert findings([run_of(records)])[1] == (
-        "GPU, closed form: with the data on the device it wins from 1,000 × 20; "
+    assert findings([run_of(records)])[0] == (
+        "Linear regression, closed form, on the GPU: with the data on the device it wins from "
+        "generated 1,000 × 20; "
         f"with transfer it {with_transfer}."
     )
-
-
-@pytest.mark.parametrize(
-    ("rival_seconds", "outcome"),
-    [(5, "met"), (4.1, "too close to call"), (3, "missed"), (None, "not measured")],
-)
-def test_a_target_is_judged_against_the_fastest_right_rival(record, run_of, rival_seconds, outcome):
-    target = {"against": "lstsq", "rivals": ["a/peer", "b/peer", "wrong/peer"], "ratio": 4}
-    peer = {"suite": "race", "style": "peer"}
-    (race,) = races(
-        run_of(
-            [
-                record("numpy", 1, suite="race", tags={"targets": [target]}),
-                record("a", rival_seconds, **peer),
-                record("b", rival_seconds and 50, **peer),
-                record("wrong", 0.1, verdict="disagree", **peer),
-                record("not a rival", 0.1, **peer),
-            ]
-        )
-    )
-    assert race.outcome == outcome
-
-
-def test_a_rival_with_few_digits_counts_if_it_fits_as_well(record, run_of):
-    rivals = ["rough/peer", "wrong/peer", "huge/peer"]
-    target = {"against": "them", "rivals": rivals, "ratio": 1.2, "mean": 2}
-    peer, records = {"suite": "race", "style": "peer", "verdict": "disagree"}, []
-    for rows, seconds in ((10, 2), (100, 8)):
-        records += [
-            record("numba", 1, rows=rows, suite="race", tags={"targets": [target]}),
-            record("rough", seconds, rows=rows, digits=6.6, loss_digits=13, **peer),
-            record("wrong", 0.1, rows=rows, digits=0.2, loss_digits=2, **peer),
-            record("huge", 0.1, rows=rows, digits=0, loss_digits=7, **peer),
-        ]
-    assert [race.rival.backend for race in races(run_of(records))] == ["rough", "rough"]
-    assert (
-        "numba is 4× as fast as them in the geometric"
-        in race_section(run_of(records)).paragraphs[-1]
-    )
-
-
-@pytest.mark.parametrize(("seconds", "outcome"), [(0.04, "met"), (0.06, "missed")])
-def test_nearness_to_the_limit_is_judged(record, run_of, seconds, outcome):
-    target = {"against": "the limit", "rivals": [], "ratio": 1 / 3, "limit": True}
-    place = {"host": "desk", "device": "cpu", "dtype": "float64"}
-    limits = [{**place, "bytes_per_second": 1e10, "flops_per_second": 1e11}]  # 16 ms
-    ours = record(
-        "torch", seconds, suite="race", rows=10**6, features=19, tags={"targets": [target]}
-    )
-    assert [race.outcome for race in races(run_of([ours], limits=limits))] == [outcome]
-
-
-def test_the_limit_is_the_slower_of_memory_and_arithmetic(record):
-    place = {"host": "desk", "device": "cpu", "dtype": "float64"}
-    limits = [{**place, "bytes_per_second": 1e10, "flops_per_second": 1e11}]
-    tall = {"rows": 10**6, "features": 19}
-    assert floor_seconds(record(**tall), limits) == pytest.approx(160e6 / 1e10)
-    assert floor_seconds(record(rows=10**4, features=999), limits) == pytest.approx(1e10 / 1e11)
-    assert floor_seconds(record(method="sgd", epochs=3, **tall), limits) == pytest.approx(0.048)
-    assert floor_seconds(record(host="lab"), limits) is None
-
-
-def test_wrong_peers_are_named(whole_run):
-    assert "Wrong peers: inv (2.5 digits on plane)." in findings([whole_run()])

@@ -83,8 +83,8 @@ def test_a_second_backend_is_checked_and_listed(study, require):
     require("torch")
     done = study("stopping", backends=("numpy", "torch"), dtype="float32")
     assert [row[:2] for row in done.summary["tables"][-1]["rows"]] == [
-        ["numpy", "4 agree, 1 diverged"],
-        ["torch", "4 agree, 1 diverged"],
+        ["NumPy", "4 agree, 1 diverged"],
+        ["PyTorch", "4 agree, 1 diverged"],
     ]
     assert all(r.loss_digits > 5 for r in done.records if r.verdict == "agree")
 
@@ -131,14 +131,14 @@ def test_timings_are_compared_by_their_intervals_beside_an_unavailable_backend(s
         for each in (loop, vectorized)
     ]
     settings = Settings(backends=("mxnet", "numpy"))
-    for low, finding in ((9.0, "numpy 5× slower."), (2.5, "numpy no clear difference.")):
+    for low, finding in ((9.0, "NumPy 5× slower."), (2.5, "NumPy no clear difference.")):
         timed = [
             replace(loop, seconds=10.0, low=low, high=11.0),
             replace(vectorized, seconds=2.0, low=1.0, high=3.0),
         ]
         summary = summarize("loop", settings, None, absent + timed)
         assert summary["findings"][1].endswith(f"code: {finding}")
-        assert summary["tables"][0]["rows"][0][:3] == ["mxnet", "loop", "unavailable"]
+        assert summary["tables"][0]["rows"][0][:3] == ["MXNet", "loop", "unavailable"]
 
 
 def test_the_turning_point_is_where_sgd_wins_from_then_on(study):
@@ -149,4 +149,4 @@ def test_the_turning_point_is_where_sgd_wins_from_then_on(study):
             seconds = (sgd_seconds | {1: first})[record.features] if record.method == "sgd" else 1.0
             records.append(replace(record, seconds=seconds, low=seconds, high=seconds))
         finding = summarize("crossover", NUMPY, MINE, records)["findings"][1]
-        assert finding.endswith(f"numpy {expected} (4× faster at 3).")
+        assert finding.endswith(f"NumPy {expected} (4× faster at 3).")

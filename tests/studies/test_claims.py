@@ -57,7 +57,7 @@ def test_larger_batches_learn_less_in_an_epoch(study):
 
 def test_descent_meets_the_closed_form_below_the_limit(study):
     done = study("descent")
-    assert [row[2:4] for row in done.rows] == [
+    assert [row[3:5] for row in done.rows] == [
         ["2.02758653", "4.65437429"],
         ["2.03199884", "4.62502942"],
     ]
@@ -126,7 +126,7 @@ def test_a_loop_is_timed_beside_the_same_sum_vectorized(study):
     assert (loop.style, loop.rows, loop.group) == ("loop", 1000, vectorized.group)
     assert loop.verdict == vectorized.verdict == "agree"
     assert len(loop.samples) == len(vectorized.samples) == 7
-    assert done.text.startswith("A Python loop against vectorized code: numpy")
+    assert done.text.startswith("A Python loop against vectorized code: NumPy")
 
 
 def test_autograd_and_the_high_level_api_are_priced_for_the_same_fit(study, require):
@@ -141,7 +141,7 @@ def test_autograd_and_the_high_level_api_are_priced_for_the_same_fit(study, requ
     for record in done.records:
         assert record.verdict == "agree" and record.seconds
         assert record.parameters == pytest.approx([2, -3.4, 4.2], abs=3e-3)
-    assert "Autograd against vectorized code: torch" in done.text
+    assert "Autograd against vectorized code: PyTorch" in done.text
 
 
 def test_sgd_races_the_closed_form_only_to_the_same_loss(study):

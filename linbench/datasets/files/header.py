@@ -26,7 +26,8 @@ def find_header(rows: Sequence[Row], options: ReadingOptions) -> Header:
     """The row that names the target; else the wordiest above the numbers; else there is none."""
     wanted, width = fold(options.target or ""), usual_width(rows)
     first_numbers = _first_row_of_numbers(rows, width)
-    naming = [i for i, row in enumerate(rows) if len(row) > 1 and options.names_target(row)]
+    least = 1 if options.predicts and width == 1 else 2  # cells; a title has one
+    naming = [i for i, row in enumerate(rows) if len(row) >= least and options.names_target(row)]
     if looks_numeric(wanted):  # from the first row of numbers on, it is a value
         naming = [index for index in naming if index < first_numbers]
     above = [i for i in range(first_numbers) if len(rows[i]) >= width - 1 and any(rows[i][1:])]

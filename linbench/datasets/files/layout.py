@@ -35,6 +35,8 @@ def find_layout(text: bytes, options: ReadingOptions) -> Layout:
     if not head.strip():
         raise ValueError("the file is empty")
     present = [mark for mark in SEPARATORS if mark.encode() in head]
+    if options.predicts and options.names_target([head.splitlines()[0].decode().strip('"')]):
+        present = [mark for mark in SEPARATORS if mark not in present][:1]  # it is the only column
     candidates = [options.separator] if options.separator else present or [","]
     return max((_layout(head, mark, options) for mark in candidates), key=_merit)
 

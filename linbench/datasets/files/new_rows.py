@@ -29,20 +29,31 @@ def read_new_rows(
     wanted = [str(name) for name in encoder.columns]
     with reading(path):
         table = read_table(path, replace(options, target=wanted[0], predicts=True))
+        table.remedy = "Correct the cell, or empty it to get no prediction there"
         if len(table.rows) == 0:
             raise ValueError("there are no rows below the header")
         places = list(range(len(wanted)))
         if not by_position or len(table.labels) != len(wanted) or set(wanted) == set(table.labels):
             places = [_place(table, name) for name in wanted]
-        every = table.rows
-        if table.for_people:
-            drop_margins(table, places[0])
+        if (
+            by_position
+            and table.labels == ["column 1"]
+            and options.header is None
+            and str(table.columns[0][0]) in ("0", "0.0")
+        ):
+            raise ValueError("row 1 could be a name or data; pass --header or --no-header")
+        every, categories = table.rows, encoder.encoding.categories if encoder.encoding else {}
+        # A remark or a total then has a gap where the model needs a number.
+        if table.for_people and len(categories) < len(places):
+            drop_margins(table, next(p for i, p in enumerate(places) if i not in categories))
         columns = _columns(table, places, encoder, options.decimal)
     positions = pl.Series(np.searchsorted(table.rows, every)).set(
         pl.Series(~np.isin(every, table.rows)), None
     )
     frame = pl.DataFrame(dict(zip(wanted, columns, strict=True)))
-    return frame.select(pl.all().gather(positions)), table.notes
+    return frame.select(pl.all().gather(positions)), [
+        note.replace("Left out row", "No data in row") for note in table.notes
+    ]
 
 
 def _place(table: Sheet, name: str) -> int:
@@ -60,6 +71,10 @@ def _columns(
 ) -> list[pl.Series]:
     categories = encoder.encoding.categories if encoder.encoding else {}
     numeric = [place for index, place in enumerate(places) if index not in categories]
+    for place in numeric:
+        if table.columns[place].dtype == pl.String:  # as pd.get_dummies leaves them
+            cells = table.columns[place].str.replace(r"(?i)^\s*true\s*$", "1")
+            table.columns[place] = cells.str.replace(r"(?i)^\s*false\s*$", "0")
     numbers, columns = read_numbers(table, numeric, decimal), []
     for index, place in enumerate(places):
         cells, label = table.columns[place], quoted(table.labels[place])

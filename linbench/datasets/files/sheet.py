@@ -21,6 +21,10 @@ class Sheet:
     separator: str | None = None
     units: dict[int, str] = field(default_factory=dict)  # of the columns that have been read
     for_people: bool = False  # laid out for people, so there may be totals and remarks
+    remedy: str = (
+        "Correct the cell, empty it to leave the row out, read the column as levels with "
+        "--categorical, or leave it out with --drop"
+    )
 
     def __post_init__(self) -> None:
         self.names = [name.strip() for name in self.names]
@@ -53,7 +57,4 @@ class Sheet:
         return f"row {self.rows[at]}, column {quoted(self.labels[index])}: {value}"
 
     def cell_error(self, index: int, at: int, fault: str) -> ValueError:
-        return ValueError(
-            f"{self.cell(index, at)} {fault}. Correct the cell, empty it to leave the row out, "
-            "read the column as levels with --categorical, or leave it out with --drop"
-        )
+        return ValueError(f"{self.cell(index, at)} {fault}. {self.remedy}")

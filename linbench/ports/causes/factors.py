@@ -22,6 +22,7 @@ class Scales:
     outputs: int = 1
     summed: tuple[bool, bool] = (False, False)  # whether each loss is, as far as is known
     is_squared: bool = False
+    divides: tuple[bool, bool] = (False, False)  # whether each optimizer likely takes the mean
 
 
 def scaled_causes(old: Updates, new: Updates, scales: Scales, old_name: str) -> list[Cause]:
@@ -66,7 +67,7 @@ def twice_cause(divisor: str) -> Cause:
 
 def _divisors(scales: Scales) -> Iterator[tuple[float, float]]:
     """What each optimizer may divide its gradient by, as gluon's does by the batch size."""
-    old, new = ([scales.rows, 1] if summed else [1, scales.rows] for summed in scales.summed)
+    old, new = ([scales.rows, 1] if each else [1, scales.rows] for each in scales.divides)
     yield old[0], new[0]
     yield old[0], new[1]
     yield old[0], old[0] * scales.factor  # the losses agree, or the rate makes up for them

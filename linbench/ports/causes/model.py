@@ -135,10 +135,15 @@ def _cause(before: Transform, after: Transform, where: str, old_name: str) -> Ca
     )
     name = next(name for name in NAMES.split(",") if name in (before.name, after.name))
     theirs, ours = (f"no {name}" if each is NOTHING else each.text for each in (before, after))
+    if name == "eval mode":
+        who, other = ("it", old_name) if after.name == name else (old_name, "it")
+        idle = after.text if after.name == name else before.text
+        fix = MODE_FIX if after.name == name else f"the mistake is likely {old_name}'s: {MODE_FIX}"
+        return Cause(name, Stage.MODEL, f"{where} {who} applies {idle}, where {other} trains", fix)
     text = f"{where} it applies {ours}, where {old_name} applies {theirs}"
     if before.name == after.name and name.endswith("normalization"):
         name += " epsilon"
-    fix = MODE_FIX if after.name == "eval mode" else f"apply {theirs} there"
+    fix = f"apply {theirs} there"
     if after is NOTHING and name == "dropout":
         fix += f"; if the layer is there, {MODE_FIX}"
     return Cause(name, Stage.MODEL, text, fix)

@@ -72,7 +72,7 @@ class Diagnosis:
     def _data(self) -> Finding | None:
         old, new, tolerance = self.old, self.new, self.tolerance / 5
         if (
-            is_close(old.batch, new.batch, tolerance)
+            arranged_like(old.batch, new.batch, tolerance) is not None
             or unpadded_batch(old, new, tolerance) is not None
         ):
             return None
@@ -190,6 +190,8 @@ class Diagnosis:
         periods = sorted({self.run.parted - 1, int(np.argmin(rows)) + 1} - {0, 1})
         theirs = identify(histories[0], periods)
         ours = identify(histories[1], periods, [theirs.rule] if theirs else [])
+        if not (theirs and ours) and (cause := self._rates_by_tensor(histories)):
+            return Finding.of([cause])
         if not theirs or not ours:
             known = [optimizer_text(each.rule) if each else "not known" for each in (ours, theirs)]
             evidence = f"The gradients agree. Its rule is {known[0]}; {old_name}'s is {known[1]}."
@@ -210,14 +212,41 @@ class Diagnosis:
         evidence = f"Both follow {optimizer_text(old.rule)} in the values that were sampled."
         return Finding.of(causes) if causes else Finding(Stage.UPDATE, evidence=evidence)
 
+    def _rates_by_tensor(self, histories: list[History]) -> Cause | None:
+        """Each tensor's step is the other's times a factor, as with parameter groups."""
+        step, history = self.run.parted - 1, histories[1]
+        theirs, ours = (each.moves[step] for each in histories)
+        tensors = history.coordinates.tensors
+        factors = np.nan_to_num(
+            np.bincount(tensors, theirs * ours) / np.bincount(tensors, theirs**2), nan=1
+        )
+        apart = np.flatnonzero(abs(factors - 1) > 10 * self.tolerance)
+        misfit = (ours - factors[tensors] * theirs) * history.weights[step]
+        if not 0 < len(apart) < len(factors) or not history.is_within(misfit):
+            return None
+        told = ", ".join(f"{factors[i]:.4g} for {self.pairs[i][1].name}" for i in apart[:4])
+        text = (
+            f"some parameters have another learning rate than in {self.old.script}, by a factor "
+            f"of {told}"
+        )
+        return Cause(
+            "rate factor",
+            Stage.UPDATE,
+            text,
+            "look at the optimizer's parameter groups, or lr_mult",
+        )
+
     def _scales(self, rows: int) -> Scales:
         first = next(iter(self.run.relations.values()))
         graphs, losses = (self.old, self.new), self.losses
         old, new = (
             m.is_summed if m else g.at.loss_is_vector for g, m in zip(graphs, losses, strict=True)
         )
+        divides = self.old.at.loss_is_vector, self.new.at.loss_is_vector
         is_squared = bool(losses[0] and losses[0].loss.form is Form.SQUARED)
-        return Scales(first.factor, rows, self.old.outputs.shape[1], (old, new), is_squared)
+        return Scales(
+            first.factor, rows, self.old.outputs.shape[1], (old, new), is_squared, divides
+        )
 
     def _histories(self) -> list[History]:
         """A penalty in one loss is moved to its optimizer, so that both are told alike."""

@@ -154,7 +154,10 @@ class Onward:
             is_fixed = self._gives(
                 np.nan_to_num(slopes) * centred + plain.mean(axes, keepdims=True), plain
             )
-            if axis == 1 and scale is not None and is_fixed:
+            is_by_batch = is_close(
+                centred / np.sqrt(variance + epsilon), plain, 100 * self.tolerance
+            )
+            if axis == 1 and scale is not None and is_fixed and not is_by_batch:
                 text = "batch normalization by its running statistics, as in eval mode"
                 yield Transform("eval mode", text, entry)
 

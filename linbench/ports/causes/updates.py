@@ -67,7 +67,7 @@ def _betas(rule: Rule) -> str:
 
 def _decay(rule: Rule) -> str:
     if not rule.decay:
-        return "applies no weight decay"
+        return "applies no weight decay, or too little to show"
     kind = (
         "decoupled weight decay (as AdamW does)"
         if rule.decoupled
@@ -162,7 +162,8 @@ TRAITS = (
         Stage.UPDATE,
         ("epsilon", "place"),
         lambda rule: f"adds an epsilon of {rule.epsilon:.3g} {rule.place}",
-        "an epsilon inside the root acts much like its square root outside; optax has eps_in_sqrt",
+        "use the same epsilon in the same place; one inside the root acts like its square "
+        "root outside",
     ),
     Trait(
         "accumulator",

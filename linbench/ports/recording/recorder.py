@@ -28,6 +28,7 @@ class Listener(Protocol):
     stream: Stream
     shadow: Shadow
     lost: str  # why the tape cannot be trusted
+    remarks: set[str]  # on what the script does between its steps
 
     def meet(self, recorder: Recorder, parameter: Any) -> Node: ...
 

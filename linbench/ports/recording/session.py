@@ -27,7 +27,7 @@ class Session:
         self.exchange, self.file = exchange, Path(request["folder"], ARRAYS)
         self.stream = Stream(Sharing(**request["sharing"]))
         self.shadow = Shadow(request["folder"])
-        self.lost = ""
+        self.lost, self.remarks = "", set[str]()
         self.recorder: Recorder | None = None
         self.parameters: list[Any] = []  # in their order of use
         self.stays: list[bool] = []  # whether each was the same array in the last two passes
@@ -77,6 +77,7 @@ class Session:
                 "repeats": self.stream.repeats,
                 "unshared": sorted(self.stream.unshared),
                 "lost": self.lost,
+                "remarks": sorted(self.remarks),
             }
         )
         while reply["op"] == "tape":
@@ -95,7 +96,7 @@ class Session:
             if all(each is not None for each in updated):
                 final = [recorder.to_host(each) for each in updated]
         write_arrays(self.file, final)
-        return {"event": "end"}
+        return {"event": "end", "remarks": sorted(self.remarks)}
 
     def _settle(self) -> bool:
         loan, self._loan = self._loan, None

@@ -23,6 +23,7 @@ class Op(StrEnum):
     LOOKUP = auto()
     NORMALIZATION = auto()
     MULTIPLICATION = auto()
+    ADDITION = auto()
     TRANSPOSITION = auto()
     OTHER = auto()
 

@@ -53,10 +53,11 @@ def has_twins(graph: Graph) -> bool:
 
 
 def _keys_by_shape(graph: Graph) -> dict[int, Hashable]:
-    return {
-        place: tuple(size for size in parameter.shape if size > 1)
-        for place, parameter in graph.parameters.items()
-    }
+    keys: dict[int, Hashable] = {}
+    for place, parameter in graph.parameters.items():
+        shape = parameter.shape if parameter.role is Role.WEIGHT else (parameter.value.size,)
+        keys[place] = tuple(size for size in shape if size > 1)
+    return keys
 
 
 def _keys_by_layer(graph: Graph) -> dict[int, Hashable]:
@@ -64,11 +65,13 @@ def _keys_by_layer(graph: Graph) -> dict[int, Hashable]:
     seen: Counter[Hashable] = Counter()
     layer: Hashable = None
     scales = 0  # since the layer's weight: a shift before any is its bias
+    sharing = Counter(p.consumer for p in graph.parameters.values() if p.role is Role.WEIGHT)
     for place, shape in _keys_by_shape(graph).items():
-        role = graph.parameters[place].role
-        if role is Role.WEIGHT:
+        parameter = graph.parameters[place]
+        if parameter.role is Role.WEIGHT:
             seen[shape] += 1
             layer, scales = (shape, seen[shape]), 0
-        scales += role is Role.SCALE
-        keys[place] = layer, scales, role, shape
+        scales += parameter.role is Role.SCALE
+        is_recurrent = sharing[parameter.consumer] > 1  # frameworks list its biases differently
+        keys[place] = shape if is_recurrent else (layer, scales, parameter.role, shape)
     return keys

@@ -123,7 +123,12 @@ class Graph:
     def batch(self) -> Host:
         """What the first layer is given, a row first."""
         first = next(iter(self.parameters.values()))
-        return self.first_input.value if first.rows is None else first.rows
+        batch, rows = (
+            self.first_input.value if first.rows is None else first.rows,
+            self.last_weight.rows,
+        )
+        is_time_first = rows is not None and batch.shape[1:2] == (len(rows),) != batch.shape[:1]
+        return batch.swapaxes(0, 1) if is_time_first and first.rows is None else batch
 
     @property
     def first_input(self) -> Entry:
@@ -178,6 +183,11 @@ class Graph:
         rows, come_last = None, False
         if role is Role.WEIGHT and consumer.op is Op.CONVOLUTION and not is_flipped:
             axes = tuple(consumer.settings.get("weight_axes", axes))[: own.ndim]
+        elif role is Role.WEIGHT and own.ndim == 3 and consumer.op is Op.PRODUCT:
+            # Attention's projections, with an axis for the heads on one side.
+            joins_heads = consumer.inputs[0].value.shape[-2:] == own.shape[:2]
+            inputs = own.shape[0] * (own.shape[1] if joins_heads else 1)
+            view, axes = (inputs, own.size // inputs), (1, 0)
         elif role is Role.WEIGHT and own.ndim <= 2:
             outputs_first = own.ndim < 2 or (consumer.op is Op.DENSE) != is_flipped
             if consumer.op in PRODUCTS:
@@ -197,6 +207,8 @@ class Graph:
 def _role(own: Host, consumer: Entry, position: int) -> Role:
     if consumer.op is Op.NORMALIZATION:
         return Role.SHIFT if position else Role.SCALE
+    if consumer.op is Op.ADDITION:
+        return Role.SHIFT
     if consumer.op is Op.MULTIPLICATION:
         return Role.SCALE
     is_layer = consumer.op in (*PRODUCTS, Op.CONVOLUTION, Op.LOOKUP)

@@ -19,12 +19,17 @@ from linbench.ports.scripts.graph import Graph
 from linbench.ports.scripts.journal import Journal
 from linbench.ports.scripts.process import OutOfTime, Unaligned
 from linbench.ports.scripts.relation import Gradients, Relation
-from linbench.ports.scripts.rounding import EpsilonSlack, Precision, flip_allowance
+from linbench.ports.scripts.rounding import (
+    EpsilonSlack,
+    Precision,
+    cancellation,
+    flip_allowance,
+    noise_shares,
+)
 from linbench.ports.scripts.side import Side
-from linbench.ports.scripts.values import norm
+from linbench.ports.scripts.values import is_close, norm
 
 LOOK_AHEAD = 20  # steps after they part, which show each optimizer and the loss curves
-CANCELLED = 16  # a gradient's rounding, in units in the last place of the largest so far
 
 
 class End(Enum):
@@ -64,13 +69,11 @@ class Lockstep:
         self.flips, self.has_moved, self.used_slack = 0, False, False
         self.slack: EpsilonSlack | None = None
         self.relations: dict[tuple[int, int], Relation] = {}  # by the batches' lengths
-        self._peak = 0.0
+        roles = [old.first.parameters[place].role for place in old.places]
+        self._noise, self._peak = noise_shares(roles, self.precision.eps), 0.0
+        if old.first.batch.size == new.first.batch.size:  # one may have time as its first axis
+            new.count_rows_as(old.rows)
         self._lengths = np.zeros(len(old.values))
-
-    @property
-    def noise(self) -> float:
-        """In one coordinate of the old script's gradient."""
-        return CANCELLED * self.precision.eps * self._peak
 
     def run(self, limit: int | None) -> None:
         """It may be called again, to go further."""
@@ -155,7 +158,9 @@ class Lockstep:
     def _relate(self) -> Relation | None:
         old, new = self.sides
         self._peak = max(self._peak, *(norm(g) / g.size**0.5 for g in old.gradients))
-        gradients = Gradients(old.gradients, new.gradients, self.leader.values, self.noise)
+        gradients = Gradients(
+            old.gradients, new.gradients, self.leader.values, self._noise * self._peak
+        )
         apart = math.hypot(*(norm(a - b) for a, b in zip(old.values, new.values, strict=True)))
         apart *= 0 if self.follower.at.was_led else 1 / (math.hypot(*map(norm, old.values)) or 1)
         tolerance = self.precision.tolerance + min(20 * apart, 20 * self.precision.tolerance)
@@ -169,17 +174,22 @@ class Lockstep:
         if errors and min(errors) <= tolerance:
             relation = options[0] if errors[0] <= min(tolerance, 3 * errors[-1]) else options[-1]
         elif old.passes == new.passes == 1:
-            relation = self._despite_flips(gradients, known, tolerance)
+            relation = self._despite_rounding(gradients, known, tolerance)
         if relation:
             self.relations[old.rows, new.rows] = relation
         if not (relation and known and math.isclose(relation.factor, known.factor, rel_tol=1e-2)):
             self._keep_evidence(relation)
         return relation
 
-    def _despite_flips(
+    def _despite_rounding(
         self, gradients: Gradients, known: Relation | None, tolerance: float
     ) -> Relation | None:
-        """A unit that rounding switched changes the gradient of every layer but the last."""
+        """Near a perfect fit, residuals are mostly rounding. And a unit that rounding switched
+        changes the gradient of every layer but the last."""
+        magnified = 100 * self.precision.eps * cancellation(self.old.graph)
+        outputs = self.old.graph.outputs, self.new.graph.outputs
+        if known and gradients.errors(known).max() <= magnified and is_close(*outputs, tolerance):
+            return known
         weights = [self.old.first.parameters[place] for place in self.old.places]
         last = next((i for i, w in enumerate(weights) if w is self.old.first.last_weight), -1)
         for relation in filter(None, (known, gradients.fitted([last]))):

@@ -47,6 +47,7 @@ class Process:
         folder = Path(tempfile.mkdtemp(dir=self.pool.scratch))
         (folder / "tmp").mkdir()
         self.file, self.final = folder / ARRAYS, list[Host]()
+        self.remarks: list[str] = []
         command = [
             self.script.python,
             "-P",
@@ -80,7 +81,7 @@ class Process:
     def next_pass(self) -> Pass | None:
         """None at the script's end, after which `final` has its parameters, if they are known."""
         message = self._receive()
-        arrays = read_arrays(self.file)
+        arrays, self.remarks = read_arrays(self.file), message.pop("remarks")
         if message.pop("event") == "end":
             self.final = arrays
             return None

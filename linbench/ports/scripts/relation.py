@@ -37,13 +37,14 @@ class Gradients:
     old: Sequence[Host]
     new: Sequence[Host]
     values: Sequence[Host]
-    noise: float  # in one coordinate of the old gradient: rounding of terms that cancel
+    noise: Host  # in a coordinate of each old tensor: rounding of terms that cancel
 
     def errors(self, relation: Relation) -> Host:
         """Of each tensor, beyond the noise, relative to its length."""
         errors = []
-        for expected, found in zip(relation.new_from(self.old, self.values), self.new, strict=True):
-            rest = norm(found - expected) - abs(relation.factor) * self.noise * found.size**0.5
+        derived = relation.new_from(self.old, self.values)
+        for expected, found, noise in zip(derived, self.new, self.noise, strict=True):
+            rest = norm(found - expected) - abs(relation.factor) * noise * found.size**0.5
             errors.append(rest / max(norm(found), norm(expected)) if not rest <= 0 else 0.0)
         return np.where(np.isnan(errors), math.inf, errors)
 

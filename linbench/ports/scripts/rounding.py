@@ -10,11 +10,12 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.ports.recording.tape import Op
-from linbench.ports.scripts.graph import Entry, Graph
+from linbench.ports.scripts.graph import Entry, Graph, Role
 from linbench.ports.scripts.values import arranged_like, common_values, is_close, norm
 
 ADAM_EPSILON, ADAM_DECAY = 1e-8, 0.999
 EPSILON_MARGIN = 4
+CANCELLED, CANCELLED_BIAS = 16, 10_000  # in units in the last place
 POOLED_NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0))
 
 
@@ -32,6 +33,28 @@ class Precision:
     def allowed(self, step_length: Host | float, parameter_length: Host | float) -> Host | float:
         """How far two steps may lie apart. Storing the parameters rounds them."""
         return self.tolerance * step_length + 2 * self.eps * parameter_length
+
+
+def noise_shares(roles: Sequence[Role], eps: float) -> Host:
+    """A gradient's rounding, for each tensor, as a share of the largest gradient so far.
+
+    Before a batch normalization, a bias has nothing else: the sum of a whole batch cancels.
+    """
+    is_cancelled = [
+        pair == (Role.SHIFT, Role.SCALE) for pair in zip(roles, [*roles[1:], None], strict=True)
+    ]
+    return eps * np.where(is_cancelled, CANCELLED_BIAS, CANCELLED)
+
+
+def cancellation(graph: Graph) -> float:
+    """How many times the outputs' rounding is magnified where they nearly equal their targets."""
+    outputs = graph.outputs.ravel()
+    constants = [
+        e.value for e in graph.computed if e.op is Op.CONSTANT and e.value.size == outputs.size
+    ]
+    return max(
+        (norm(outputs) / (norm(outputs - each.ravel()) or 1e-30) for each in constants), default=1.0
+    )
 
 
 def flip_allowance(old: Graph, new: Graph, tolerance: float) -> float:
@@ -72,12 +95,11 @@ class EpsilonSlack:
     @staticmethod
     def fits(gradients: Sequence[Host], moves: Sequence[Host]) -> bool:
         """Adam's first step is as long in every coordinate, whatever its gradient."""
-        pairs = list(zip(gradients, moves, strict=True))
-        sizes = np.concatenate([np.abs(move[:9999][abs(g[:9999]) > 1e-5]) for g, move in pairs])
-        if not sizes.any():
-            return False
-        low, high = np.quantile(sizes[sizes > 0], [0.25, 0.75])
-        return bool(high < 1.05 * low)
+        sizes, steps = (
+            np.abs(np.concatenate([t[:9999] for t in each])) for each in (gradients, moves)
+        )
+        clear = (sizes > sizes.max() / 30) & (steps > 0)
+        return bool(clear.any() and np.log(steps[clear]).std() <= 0.2 * np.log(sizes[clear]).std())
 
     def advance(self, gradients: Sequence[Host], unit: float) -> None:
         self.steps += 1

@@ -33,6 +33,9 @@ class Side:
             self._graph = self.process.graph(self.at)
         return self._graph
 
+    def count_rows_as(self, rows: int) -> None:
+        self.rows, self.rows_per_value = rows, rows / self.at.input_size
+
     def go(
         self, values: Sequence[Host] = (), gradients: Sequence[Host] = (), lent: Sequence[Host] = ()
     ) -> None:

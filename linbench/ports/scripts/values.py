@@ -27,8 +27,8 @@ def is_close(a: Host, b: Host, tolerance: float) -> bool:
 
 
 def arranged_like(a: Host, b: Host, tolerance: float) -> Host | None:
-    """`b` in the shape of `a`, if it has the same values, as it is or transposed."""
-    for form in (b, b.T) if b.ndim == 2 else (b,):
+    """`b` in the shape of `a`, if it has the same values, as it is or with its rows second."""
+    for form in (b, b.swapaxes(0, 1)) if b.ndim in (2, 3) else (b,):
         if is_close(a, form, tolerance):
             return form.reshape(a.shape)
     return None

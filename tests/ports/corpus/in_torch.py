@@ -35,6 +35,8 @@ def make_optimizer():
             {"params": [p for p in parameters if p.ndim > 1]},
             {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0},
         ]
+    if o.quirk == "groups":
+        parameters = [{"params": parameters[:2], "lr": o.lr / 10}, {"params": parameters[2:]}]
     if o.optimizer in ("sgd", "nesterov"):
         return torch.optim.SGD(
             parameters, momentum=o.momentum, nesterov=o.optimizer == "nesterov", **options

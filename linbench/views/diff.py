@@ -9,8 +9,7 @@ import numpy as np
 
 from linbench.ports.diff_result import Diff
 from linbench.report import vega
-from linbench.report.model import Chart, Section, Spec
-from linbench.report.page import Page
+from linbench.report.model import Chart, Page, Section, Spec
 from linbench.report.render import to_html
 from linbench.report.units import format_number
 from linbench.runs.store import claim_folder
@@ -36,13 +35,11 @@ def diff_page(diff: Diff) -> Page:
     charts = diff_charts(diff)
     return Page(
         title="linbench diff",
-        byline=f"{diff.old} against {diff.new}",
+        lead=f"{diff.new} against {diff.old}, step by step.",
         verdict=diff.headline,
         tone=TONES[diff.verdict],
-        notices=[],
-        findings=diff.details,
+        summary=Section("", diff.details),
         sections=[Section("Step by step", charts=charts)] if charts else [],
-        commands=[],
     )
 
 
