@@ -1,14 +1,10 @@
 """How often `run --baseline` catches one case that is really 20% slower, and how often it errs."""
 
 import json
-import site
 import subprocess
 import sys
-import sysconfig
-import venv
 
 import pytest
-
 from linbench.bench.twins import twin_environment
 
 pytestmark = pytest.mark.full

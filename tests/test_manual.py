@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 import typer
+from linbench.bench.twins import twin_environment
 from markdown_it import MarkdownIt
 
-from linbench.bench.twins import twin_environment
 from linbench.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -40,10 +40,8 @@ def name_of(page):
 def run_in_a_clone(require, tmp_path, monkeypatch):
     for backend in ("torch", "jax", "mxnet"):
         require(backend)
-    for name in ("examples", "bench", "results/published"):
+    for name in ("examples", "results/published"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("conftest.py", "pyproject.toml"):
-        shutil.copy(ROOT / name, tmp_path)
     for name in ("old-venv", "new-venv"):
         twin_environment(tmp_path / name)
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # which would turn benchmarks off
@@ -58,8 +56,12 @@ def run_in_a_clone(require, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", having("sh"), ids=name_of)
-def test_the_commands_run(page, run_in_a_clone):
+def test_the_commands_run(page, run_in_a_clone, tmp_path):
     for block in blocks(page, "sh"):
+        if "pytest --benchmark" in block:  # the form for a clone
+            shutil.copytree(ROOT / "bench", tmp_path / "bench")
+            for name in ("conftest.py", "pyproject.toml"):
+                shutil.copy(ROOT / name, tmp_path)
         run_in_a_clone("sh", "-ec", block)
 
 
@@ -94,4 +96,6 @@ def test_the_links_lead_somewhere(page):
         assert path.exists(), target
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles], target
+            assert anchor in [
+                re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles
+            ], target

@@ -48,7 +48,11 @@ class FirstUse:
 
 def first_use_section(run: Run) -> Section:
     task, rows, paragraphs = names.Tasks(run.records), [], [ABOUT]
-    for *_, group in contests(run.records):
+    groups = [sizes[-1] for sizes in contests(cases.in_main_dtype(run.records))]
+    # Later linear models find most of their code compiled already.
+    for group in [
+        g for g in groups if names.model(g[0]) in (names.model(groups[0][0]), "neural network")
+    ]:
         uses = [_first_use(record, run) for record in group if record.first_seconds]
         baseline = next((use for use in uses if use.later.series == DEFAULT_BACKEND), None)
         rows += [

@@ -10,9 +10,8 @@ from linbench.report.units import MISSING, format_digits, format_seconds
 
 ABOUT = (
     "linbench's tuned solver in each framework, against the fastest other routine that gave "
-    "a usable "
-    "answer: one that agrees with the reference, or whose loss is within a millionth of the least. "
-    "Correct digits are in brackets."
+    "a usable answer: one that agrees with the reference, or whose loss is within a millionth of "
+    "the least. Correct digits are in brackets."
 )
 CROSS = "M-1,-1L1,1M1,-1L-1,1"
 

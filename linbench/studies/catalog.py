@@ -105,7 +105,7 @@ def summarize(
     findings = [quoted, *summary.findings]
     if data and len(data.y) > study.most_rows:
         findings.append(f"This used {study.most_rows:,} evenly spaced rows of the {len(data.y):,}.")
-    tables = [*summary.tables, _agreement(own)]
+    tables = [*summary.tables, _agreement(study.title, own)]
     return {
         "title": study.title,
         "findings": findings,
@@ -160,7 +160,7 @@ def _gap(outcome: Outcome, first_backend: str) -> str:
     )
 
 
-def _agreement(records: Sequence[Record]) -> Table:
+def _agreement(title: str, records: Sequence[Record]) -> Table:
     rows = []
     for series, own in grouped(records, framework).items():
         tally = Counter(record.verdict for record in own)
@@ -168,4 +168,4 @@ def _agreement(records: Sequence[Record]) -> Table:
         verdicts = ", ".join(f"{tally[each]} {each}" for each in VERDICTS if tally[each])
         rows.append([series, verdicts, format_digits(min(digits, default=None))])
     columns = ["Framework", "Verdicts", "Fewest digits in agreement"]
-    return Table("The study's cases against the reference", columns, rows, folded=True)
+    return Table(f"{title}: agreement with the reference", columns, rows, folded=True)

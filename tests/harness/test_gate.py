@@ -1,15 +1,11 @@
 """`run --baseline`. How often it is right on real delays is measured in bench/test_gate.py."""
 
 import json
-import site
-import sysconfig
-import venv
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
 from linbench.bench.twins import twin_environment
 
 from linbench.harness.gate import BATCH_ROUNDS, MOST_BATCHES, Gate, paired_ratio

@@ -181,7 +181,7 @@ def test_a_chart_is_saved_with_its_title(reader, report):
 
 def test_the_contents_lead_to_every_section(reader, report):
     assert set(reader.open(report).texts("nav a")) == set(reader.texts("section > h2"))
-    assert len(set(reader.texts("summary"))) > len(reader.texts("summary")) / 3
+    assert len(set(reader.texts("summary"))) == len(reader.texts("summary"))
     reader.find("//nav//a[.='Study: Optimizers']").click()
     top = reader.run("return document.querySelector(':target h2').getBoundingClientRect().top")
     assert reader.texts(":target h2") == ["Study: Optimizers"] and 0 <= top < 100
@@ -220,7 +220,11 @@ def test_dark_mode_is_legible(reader, report):
             "//figure//*[contains(@class, 'role-axis-title')]",
             "//figure//*[contains(@class, 'role-legend-label')]",
         ):
-            shades = pixels(dark.find(path).screenshot_as_png)
+            box = dark.run("return arguments[0].getBoundingClientRect().toJSON()", dark.find(path))
+            top, bottom, left, right = (
+                int(box[side]) for side in ("top", "bottom", "left", "right")
+            )
+            shades = pixels(dark.driver.get_screenshot_as_png())[top:bottom, left:right]
             assert np.median(shades) < 70 and shades.max() > 150, path
     finally:
         dark.driver.quit()

@@ -37,12 +37,12 @@ def scaled_causes(old: Updates, new: Updates, scales: Scales, old_name: str) -> 
     return min(accounts, key=lambda account: account[0])[1]
 
 
-def nominal_cause(is_new: bool, old_name: str) -> Cause:
+def nominal_cause(is_new: bool, old_name: str, sizes: str = "") -> Cause:
     """`is_new` says that the new script is the one that divides by the nominal size."""
     who, other = ("it", old_name) if is_new else (old_name, "it")
     text = (
         f"{who} divides the short last batch by the nominal batch size, "
-        f"where {other} divides by its length"
+        f"where {other} divides by its length{sizes}"
     )
     fix = "divide by len(batch), as in trainer.step(len(batch))"
     if not is_new:

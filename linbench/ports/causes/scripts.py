@@ -208,7 +208,8 @@ class Diagnosis:
             factor = self.evidence.relation.factor / scales.factor
             factor *= (nominal / short) ** powers
             if math.isclose(max(factor, 1 / factor), nominal / short, rel_tol=1e-3):
-                causes.insert(0, nominal_cause(factor < 1, old_name))
+                sizes = f" ({nominal} against {short} rows)"
+                causes.insert(0, nominal_cause(factor < 1, old_name, sizes))
         evidence = f"Both follow {optimizer_text(old.rule)} in the values that were sampled."
         return Finding.of(causes) if causes else Finding(Stage.UPDATE, evidence=evidence)
 

@@ -33,7 +33,7 @@ function showNearest(figure, event) {
 }
 
 function addPlayButton(figure, view, last) {
-  const button = Object.assign(document.createElement("button"), { textContent: "Play" });
+  const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Play" });
   let timer = null;
   const stop = () => {
     clearInterval(timer);
