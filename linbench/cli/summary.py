@@ -8,6 +8,7 @@ from pathlib import Path
 from linbench.cli.terminal import plain, print_table, results
 from linbench.harness.record import VERDICTS, Record, Role
 from linbench.report.findings import first_screen
+from linbench.report.units import format_digits
 from linbench.report.verdict import notices, verdict_line
 from linbench.runs.run import Run
 
@@ -50,7 +51,7 @@ def _print_backends(records: list[Record], dtype: str) -> None:
             and c.digits is not None
             and c.verdict in ("agree", "disagree")
         ]
-        return f"{min(scored)[0]:.1f}" + "*" * min(scored)[1] if scored else "-"
+        return format_digits(min(scored)[0]) + "*" * min(scored)[1] if scored else "-"
 
     rows = []
     for series, cases in by_series.items():

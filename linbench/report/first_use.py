@@ -15,10 +15,9 @@ from linbench.runs.run import Run
 from linbench.solvers.registry import BUILT_IN, DEFAULT_BACKEND
 
 ABOUT = (
-    "A process pays once to import a framework, and once more on its first call. That extra is the "
-    "most that a first call took beyond a later one, at any size. The last column sets both "
-    "against "
-    "NumPy's own import and first call."
+    "A process pays once to import a framework, beyond NumPy, which all of them load, and once "
+    "more on its first call. That extra is the most that a first call took beyond a later one, at "
+    "any size. The last column sets both against the same costs of the NumPy solver."
 )
 CACHED = (
     "Where compiled code was loaded from disk, the first use on a new machine costs more: it "

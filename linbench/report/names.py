@@ -70,7 +70,7 @@ def data(record: Record) -> str:
     settings, layers = record.settings, record.settings.get("model")
     return joined(
         f"{name} {format_shape(record.rows, record.features)}",
-        traits,
+        re.sub("^at ", "correlation ", traits),
         "weighted" if "weighted" in settings else "",
         f"{settings['targets']} targets" if "targets" in settings else "",
         f"{'-'.join(map(str, layers['hidden']))} {layers['activation']} units" if layers else "",

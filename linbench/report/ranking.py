@@ -12,6 +12,7 @@ from linbench.report.units import format_ratio
 
 # Two ranges of three samples part by chance one time in ten; of four, one time in 35.
 FEWEST_SAMPLES = 4
+WORTH_TELLING = 1.25  # a ratio that is given even where noise could explain it
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ def comparable(records: Iterable[Record]) -> list[list[Record]]:
 
 def against(record: Record, baseline: Record) -> str:
     ours, theirs = time_of(record), time_of(baseline)
-    if ours.below(theirs):
-        return f"{format_ratio(theirs.over(ours).value)} faster"
-    if theirs.below(ours):
-        return f"{format_ratio(ours.over(theirs).value)} slower"
-    return "no clear difference"
+    ratio = ours.over(theirs).value
+    size = max(ratio, 1 / ratio)
+    told = f"{format_ratio(size)} {'slower' if ratio > 1 else 'faster'}"
+    if ours.below(theirs) or theirs.below(ours):
+        return told
+    # Noise must not hide what may be a large loss.
+    return f"perhaps {told}" if size >= WORTH_TELLING else "no clear difference"
 
 
 @dataclass(frozen=True)

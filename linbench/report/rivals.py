@@ -31,8 +31,8 @@ def rivals_section(records: list[Record]) -> Section:
     columns = ["Model", "Data (rows × features)", "Fastest other routine", *frameworks]
     large = [field for field in fields if field[0].suite == "race"]
     parts = {
-        "Large data": large,
-        "The data that was checked": [f for f in fields if f not in large],
+        "Data chosen to test speed": large,
+        "Data chosen to test agreement": [f for f in fields if f not in large],
     }
     tables = [
         Table(title, columns, [row for field in part if (row := _row(field, frameworks, task))])

@@ -20,10 +20,9 @@ STYLES = {
     "tuned": "tuned code",
 }
 ABOUT = (
-    "Plain, or vectorized, code is array expressions with a hand-derived gradient. The "
-    "high-level API is "
-    "torch.nn, optax or gluon. JAX compiles its autograd and optax steps, but not its vectorized "
-    "code, which is why they can be faster. A loop runs on only as many rows as its "
+    "Plain, or vectorized, code is array expressions with a hand-derived gradient. The high-level "
+    "API is torch.nn, optax or gluon. JAX compiles its autograd and optax steps, but not its "
+    "vectorized code, which is why they can be faster. A loop runs on only as many rows as its "
     "framework can afford."
 )
 

@@ -131,7 +131,7 @@ def test_timings_are_compared_by_their_intervals_beside_an_unavailable_backend(s
         for each in (loop, vectorized)
     ]
     settings = Settings(backends=("mxnet", "numpy"))
-    for low, finding in ((9.0, "NumPy 5× slower."), (2.5, "NumPy no clear difference.")):
+    for low, finding in ((9.0, "NumPy 5× slower."), (2.5, "NumPy perhaps 5× slower.")):
         timed = [
             replace(loop, seconds=10.0, low=low, high=11.0),
             replace(vectorized, seconds=2.0, low=1.0, high=3.0),
