@@ -188,8 +188,10 @@ def _add_diagnoses(request: Request, records: list[Record]) -> None:
 
 def _finish(request: Request, run: Run, folder: Path | None) -> Run:
     require_coverage(run.records, request.settings)
-    if request.settings.timed:
+    if request.settings.timed and request.settings.solvers:
         _add_diagnoses(request, run.records)
+        if folder:
+            store.write_records(folder, run.records)
     for name in request.studies:
         run.info.studies[name] = summarize(name, request.settings, request.data, run.records)
     if folder:

@@ -69,7 +69,9 @@ class Reading:
 class Model:
     loss: Annotated[
         str | None,
-        Option(help="squared, logistic or softmax. The first, but for built-in data with classes."),
+        Option(
+            help="squared, logistic or softmax. By default squared, or what built-in data needs."
+        ),
     ] = None
     hidden: Annotated[
         str | None, Option(metavar="WIDTHS", help="Fit a network with these layers, such as 64,32.")
@@ -131,7 +133,9 @@ class Placement:
         list[str] | None,
         Option(
             metavar="NAME",
-            help="One that `linbench backends` lists. Repeatable; by default all, or the first.",
+            help=(
+                "One that `linbench backends` lists. Repeatable; all by default, or numpy for fit."
+            ),
         ),
     ] = None
     device: Annotated[str | None, Option(help="cpu (the default) or cuda.")] = None

@@ -20,7 +20,7 @@ def run(
     profile: Annotated[
         str, Option(help="default; full, with larger sizes, every race and the studies; or gpu.")
     ] = "default",
-    rounds: Annotated[int | None, Option(help="Timed samples a case: 7 or 9 by default.")] = None,
+    rounds: Annotated[int | None, Option(help="Timed samples a case: 6 to 9 by default.")] = None,
     resume: Annotated[Path | None, Option(metavar="FOLDER", help="Finish this run.")] = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
@@ -80,7 +80,7 @@ def study(
         print_json({key: each.title for key, each in STUDIES.items()})
     else:
         rows = [[str(n), key, each.title] for n, (key, each) in enumerate(STUDIES.items(), 1)]
-        print_table("", ["", "study", "what it measures"], rows)
+        print_table("", ["", "study", "title"], rows)
 
 
 def _execute(context: Context, **fixed: Any) -> None:

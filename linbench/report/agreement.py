@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from linbench.harness.record import Record
 from linbench.report import cases, names
 from linbench.report.model import Cited, Section, Table
 from linbench.report.units import MISSING, format_digits, listing
 
 WORST_FIRST = ("disagree", "failed", "inconclusive", "unavailable", "diverged", "agree")
+SHOWN_PROBLEMS = 3
 ABOUT = (
     "Every fit's parameters are held against a reference that shares no code with the solvers. The "
-    "table has the fewest correct digits, over all data sets and styles; float64 holds "
-    "about 16 and "
-    "float32 about 7. How many a case needs follows from how sensitive its problem is."
+    "table has the fewest correct digits in any style, on the data chosen to test agreement; "
+    "float64 holds about 16 and float32 about 7. How many a case needs follows from how sensitive "
+    "its problem is."
 )
 
 
@@ -28,7 +31,25 @@ def agreement_section(records: list[Record]) -> Section:
     return Section("Do the frameworks agree?", [ABOUT] if rows else [], tables=tables)
 
 
+def problems_table(records: list[Record]) -> Table:
+    """For the first screen: each solver's fault, by the case that says the most about it."""
+    wrong = cases.grouped(cases.in_order(r for r in records if r.is_problem), names.solver)
+    rows = []
+    for solver, own in list(wrong.items())[:SHOWN_PROBLEMS]:
+        told = max(own, key=lambda r: len(r.reason))
+        rows.append([Cited(solver, own), names.data(told), _reason(told.reason)])
+    return Table("What went wrong", ["Solver", "Data (rows × features)", "Reason"], rows)
+
+
+def _reason(lines: str) -> str:
+    text = re.sub(r"(?<=\w)\n", ". ", lines)
+    return text if len(text) <= 600 else f"{text[:250]} … {text[-350:]}"
+
+
 def _worst(records: list[Record]) -> str:
+    # Other suites give each framework different data, but a fault counts wherever it shows.
+    if any(r.suite == "agreement" for r in records):
+        records = [r for r in records if r.suite == "agreement" or r.is_problem]
     judged = [r for r in records if r.verdict == "agree" or r.is_problem] or records
     worst = min(judged, key=lambda r: (WORST_FIRST.index(r.verdict), r.digits or 0))
     return Cited(
@@ -57,14 +78,16 @@ def _exceptions(records: list[Record]) -> Table:
             _solvers(same),
             verdict,
             Cited(f"{len(same):,}", same),
-            reason if len(reason) <= 400 else f"{reason[:150]} … {reason[-250:]}",
+            listing(list(dict.fromkeys(map(names.data, same))), most=1),
+            _reason(reason),
         ]
         for (verdict, reason), same in cases.grouped(others, cause).items()
     ]
-    return Table("Cases with another verdict", ["Solver", "Verdict", "Cases", "Reason"], rows)
+    columns = ["Solver", "Verdict", "Cases", "Data", "Reason"]
+    return Table("Cases with another verdict", columns, rows)
 
 
 def _notes(records: list[Record]) -> Table:
     noted = cases.grouped(cases.in_order(r for r in records if r.note), lambda r: r.note)
     rows = [[_solvers(same), Cited(f"{len(same):,}", same), note] for note, same in noted.items()]
-    return Table("Known differences that are allowed for", ["Solver", "Cases", "Note"], rows, True)
+    return Table("Known differences that are allowed for", ["Solver", "Cases", "Note"], rows)

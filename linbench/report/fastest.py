@@ -5,17 +5,18 @@ from __future__ import annotations
 from linbench.harness.record import Record
 from linbench.report import cases, names, vega
 from linbench.report.model import Chart, Cited, Section, Table
-from linbench.report.ranking import Podium, against, comparable, ranked
+from linbench.report.ranking import Podium, against, comparable, has_interval, ranked
 from linbench.report.units import MISSING, count, format_ratio, format_seconds, listing
 
 COLUMNS = ["Model", "Data (rows × features)", "Fastest", "Time", "Next"]
+USUAL_SUITES = ("sizes", "agreement")  # the others count only where a run has neither
 ABOUT = (
     "Each framework's tuned code, the fastest way we know to write the fit in it, once it is "
     "imported and compiled. Frameworks tie where their 95% intervals overlap."
 )
 MERGED_STEPS = (
     "For linear regression, tuned SGD may merge several steps into one matrix product. No other "
-    "model allows that, so for training in general, read the neural network's times."
+    "model allows that, so a neural network's times say more about training in general."
 )
 
 
@@ -25,7 +26,8 @@ def contests(records: list[Record]) -> list[list[list[Record]]]:
     A model that was not timed at several sizes has the one data set on which most took part.
     """
     tuned = [r for r in cases.in_order(ranked(records)) if r.style in ("tuned", "user")]
-    tuned = [r for r in tuned if r.suite in ("sizes", "agreement")] or tuned
+    hosts = {r.host for r in tuned if r.suite in USUAL_SUITES}
+    tuned = [r for r in tuned if r.suite in USUAL_SUITES or r.host not in hosts]
     found = []
     for panel in cases.grouped(
         tuned, lambda r: (names.model(r), r.method, r.dtype, r.host)
@@ -40,8 +42,11 @@ def fastest_table(records: list[Record]) -> Table:
     """For the first screen: only the smallest and the largest size."""
     task = names.Tasks(records)
     ends = [sizes[:: max(1, len(sizes) - 1)] for sizes in contests(cases.in_main_dtype(records))]
-    rows = [_row(group, task) for sizes in ends for group in sizes if len(group) > 1]
-    return Table("The fastest framework, each with its best code", COLUMNS, rows)
+    groups = [group for sizes in ends for group in sizes]
+    rows = [_row(group, task) for group in groups]
+    if any(len(group) > 1 for group in groups):
+        return Table("The fastest framework, each with its best code", COLUMNS, rows)
+    return Table("The time of a fit", [*COLUMNS[:2], "Framework", "Time"], [r[:4] for r in rows])
 
 
 def fastest_section(records: list[Record]) -> Section:
@@ -64,10 +69,13 @@ def _row(group: list[Record], task: names.Tasks) -> list[str]:
     leaders = cases.frameworks(podium.leaders)
     if podium.behind:
         following = f"{names.framework(podium.behind[0])}, {format_ratio(podium.margin)} slower"
+    winner = leaders[0] if len(leaders) == 1 else f"tie: {listing(leaders)}"
+    if len(leaders) > 1 and not all(map(has_interval, podium.leaders)):
+        winner = f"perhaps {names.framework(podium.best)}: too few rounds"
     return [
         task(podium.best),
-        names.data(podium.best),
-        Cited(leaders[0] if len(leaders) == 1 else f"tie: {listing(leaders)}", group),
+        names.joined(names.data(podium.best), names.schedule(podium.best)),
+        Cited(winner, group),
         Cited(format_seconds(podium.best.seconds), [podium.best]),
         Cited(following, [podium.best, *podium.behind[:1]]) if podium.behind else following,
     ]

@@ -8,7 +8,7 @@ from linbench.report.fastest import environment_findings, fastest_table
 from linbench.report.gpu import gpu_findings
 from linbench.report.merge import merge_runs
 from linbench.report.model import Section
-from linbench.report.styles import styles_table
+from linbench.report.styles import compiled_note, styles_table
 from linbench.report.units import MISSING
 from linbench.report.verdict import notices, other_libraries_line
 from linbench.runs.run import Run
@@ -20,6 +20,7 @@ def first_screen(run: Run) -> Section:
     sentences = (
         other_libraries_line(records) + environment_findings(records) + gpu_findings(records)
     )
+    sentences += compiled_note(records)
     tables = [fastest_table(records), styles_table(records)]
     return Section("", sentences, tables=[table for table in tables if table.rows])
 

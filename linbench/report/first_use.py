@@ -16,12 +16,13 @@ from linbench.solvers.registry import BUILT_IN, DEFAULT_BACKEND
 
 ABOUT = (
     "A process pays once to import a framework, beyond NumPy, which all of them load, and once "
-    "more on its first call. That extra is the most that a first call took beyond a later one, at "
-    "any size. The last column sets both against the same costs of the NumPy solver."
+    "more on its first call. That extra is the most that a first call took beyond its "
+    "slowest later "
+    "one, on any data. The last column sets both against the same costs of the NumPy solver."
 )
 CACHED = (
-    "Where compiled code was loaded from disk, the first use on a new machine costs more: it "
-    "compiles."
+    "Numba keeps its compiled code on disk: a machine's first process compiles it, and later ones "
+    "only load it."
 )
 
 
@@ -56,17 +57,19 @@ def first_use_section(run: Run) -> Section:
         baseline = next((use for use in uses if use.later.series == DEFAULT_BACKEND), None)
         rows += [
             [
-                f"{task(use.later)}, on {names.data(use.later)}",
+                task(use.later),
                 names.framework(use.later),
                 format_seconds(use.imports or None),
                 Cited(format_seconds(use.extra) if use.extra else "none", [use.first]),
-                use.spent_on,
-                Cited(format_seconds(use.later.seconds), [use.later]),
+                f"{use.spent_on}, on {names.data(use.first)}" if use.extra else MISSING,
+                Cited(
+                    f"{format_seconds(use.later.seconds)} on {names.data(use.later)}", [use.later]
+                ),
                 _payoff(use, baseline),
             ]
             for use in uses
         ]
-        if any(use.spent_on.startswith("loading") for use in uses):
+        if any(use.first.backend == "numba" for use in uses):
             paragraphs = [ABOUT, CACHED]
     columns = ["Model", "Framework", "Import", "First call's extra", "Spent on", "Later fit"]
     table = Table("A first use, by framework", [*columns, "Overtakes NumPy"], rows)

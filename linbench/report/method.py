@@ -11,7 +11,8 @@ from linbench.runs.run import Run
 CHECKING = (
     "Each case is compared with a reference that shares no code with the solvers: exact or "
     "refined arithmetic for the closed form, a plain float64 replay of the same batches for SGD. "
-    "The tolerance follows from the precision and the problem. Only cases that agree are ranked."
+    "The tolerance follows from the precision and the problem. Of linbench's cases, only those "
+    "that agree are ranked."
 )
 TIMING = (
     "Each framework runs in a process of its own, one at a time, in interleaved rounds, and the "

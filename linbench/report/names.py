@@ -18,7 +18,12 @@ MODELS = (
     "vector addition",
 )
 METHODS = {"closed_form": "closed form", "sgd": "SGD", "vector_add": ""}
-STYLES = {"module": "high-level API", "peer": "other library", "user": "your code"}
+STYLES = {
+    "loop": "Python loop",
+    "module": "high-level API",
+    "peer": "other library",
+    "user": "your code",
+}
 LAYOUTS = {"F": "Fortran order", "frame": "DataFrame"}
 
 

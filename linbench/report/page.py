@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from linbench.report.agreement import agreement_section
+from linbench.report.agreement import agreement_section, problems_table
 from linbench.report.cases import outside_studies
 from linbench.report.fastest import fastest_section
 from linbench.report.findings import first_screen
@@ -17,6 +17,7 @@ from linbench.report.model import OPEN_ROWS, Page, Table
 from linbench.report.rivals import rivals_section
 from linbench.report.study_charts import study_sections
 from linbench.report.styles import styles_section
+from linbench.report.terms import terms_section
 from linbench.report.units import MISSING
 from linbench.report.verdict import lead, notices, tone, verdict_line
 from linbench.runs.run import Run
@@ -36,16 +37,19 @@ def build_page(runs: Sequence[Run]) -> Page:
         first_use_section(run),
     ]
     sections = questions + studies if outside_studies(run.records) else studies + questions
+    summary, method = first_screen(run), method_section(run)
+    if (problems := problems_table(run.records)).rows:
+        summary.tables.insert(0, problems)
     sections = [
         replace(section, tables=[_tidied(table) for table in section.tables if table.rows])
-        for section in (*sections, method_section(run))
+        for section in (*sections, terms_section([*sections, method]), method)
     ]
     return Page(
         title="linbench report",
         lead=lead(runs, run),
         verdict=verdict_line(run.records),
         tone=tone(runs),
-        summary=first_screen(run),
+        summary=summary,
         sections=[s for s in sections if s.paragraphs or s.charts or s.tables],
         notices=notices(runs),
         cases=run.records,

@@ -40,6 +40,10 @@ def time_of(record: Record) -> Estimate:
     return Estimate(record.seconds, record.low or 0.0, record.high or math.inf)
 
 
+def has_interval(record: Record) -> bool:
+    return math.isfinite(time_of(record).high)
+
+
 def median(record: Record) -> float:
     return time_of(record).value
 
@@ -61,7 +65,10 @@ def against(record: Record, baseline: Record) -> str:
     if ours.below(theirs) or theirs.below(ours):
         return told
     # Noise must not hide what may be a large loss.
-    return f"perhaps {told}" if size >= WORTH_TELLING else "no clear difference"
+    if size >= WORTH_TELLING:
+        return f"perhaps {told}"
+    is_tested = has_interval(record) and has_interval(baseline)
+    return "no clear difference" if is_tested else "too few rounds"
 
 
 @dataclass(frozen=True)

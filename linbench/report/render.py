@@ -37,8 +37,8 @@ def _numeric_columns(table: Table) -> list[bool]:
 
 
 def _unbroken(text: str) -> str:
-    """Keeps '1,000 × 20' and '3 ms' on one line."""
-    return re.sub(r"(?<=\d) (?=× |[nµm]?s\b)|(?<=\d ×) ", "\xa0", text)
+    """Keeps '1,000 × 20', '2× faster' and '3 ms' on one line."""
+    return re.sub(r"(?<=\d) (?=× |[nµm]?s\b)|(?<=×) ", "\xa0", text)
 
 
 def templates(html: bool) -> Environment:

@@ -11,7 +11,9 @@ from linbench.report.units import MISSING, format_digits, format_seconds
 ABOUT = (
     "linbench's tuned solver in each framework, against the fastest other routine that gave "
     "a usable answer: one that agrees with the reference, or whose loss is within a millionth of "
-    "the least. Correct digits are in brackets."
+    "the least, though its parameters are wrong. Correct digits are in brackets. Not every routine "
+    "ran on every table: a routine's link lists those that did. scikit-learn's SGD estimators for "
+    "linear models step a row at a time, whatever the batch."
 )
 CROSS = "M-1,-1L1,1M1,-1L-1,1"
 
@@ -39,9 +41,8 @@ def rivals_section(records: list[Record]) -> Section:
         for title, part in parts.items()
     ]
     charts = [_chart(field, task) for field in _telling(fields)]
-    return Section(
-        "How does it compare with other libraries?", [ABOUT, *_wrong(entrants)], charts, tables
-    )
+    tables.append(_wrong(entrants))
+    return Section("How does it compare with other libraries?", [ABOUT], charts, tables)
 
 
 def _row(field: list[Record], frameworks: list[str], task: names.Tasks) -> list[str]:
@@ -57,24 +58,22 @@ def _row(field: list[Record], frameworks: list[str], task: names.Tasks) -> list[
     theirs = (
         f"{names.framework(rival)}, {format_seconds(rival.seconds)} ({format_digits(rival.digits)})"
     )
+    theirs += ", wrong parameters" if rival.verdict == "disagree" else ""
     data = names.joined(names.data(rival), names.schedule(rival))
     return [task(rival), data, Cited(theirs, field), *(cells.get(f, MISSING) for f in frameworks)]
 
 
-def _wrong(records: list[Record]) -> list[str]:
+def _wrong(records: list[Record]) -> Table:
     """Each routine once, with the data that it got most wrong."""
     wrong = sorted(
         (r for r in records if r.is_peer and r.verdict == "disagree"), key=lambda r: r.digits or 0
     )
-    worst = [same[0] for same in cases.grouped(wrong, lambda r: r.series).values()]
-    told = [
-        f"{names.framework(r)} ({format_digits(r.digits or 0)} digits on {names.data(r)})"
-        for r in worst
+    rows = [
+        [name, names.data(same[0]), Cited(format_digits(same[0].digits or 0), same)]
+        for name, same in cases.grouped(wrong, names.framework).items()
     ]
-    text = (
-        f"These routines lost more digits than the problem explains; at worst: {'; '.join(told)}."
-    )
-    return [Cited(text, wrong)] if wrong else []
+    title = "Routines that lost more digits than the problem explains"
+    return Table(title, ["Routine", "At worst, on", "Correct digits"], rows)
 
 
 def _telling(fields: list[list[Record]]) -> list[list[Record]]:

@@ -48,7 +48,7 @@ def _spec(plot: Plot, records: list[Record]) -> Spec:
 def _styles(records: list[Record]) -> Spec:
     points = [vega.timing_point(record) for record in records]
     y = vega.time_axis("value", "time", vega.extent(points))
-    return vega.framework_lines(points, vega.style_axis(points), y)
+    return vega.style_points(points, y)
 
 
 def _colour(labels: list[str], legend: str = "") -> Spec:

@@ -9,22 +9,17 @@ from dataclasses import dataclass
 from linbench.harness.record import Record
 from linbench.report import cases, names, vega
 from linbench.report.model import Chart, Cited, Section, Table
-from linbench.report.ranking import against, comparable, time_of
+from linbench.report.ranking import against, comparable, ranked, time_of
 from linbench.report.units import MISSING
 
-TITLE = "What each way of writing it costs, against plain array code in the same framework"
-STYLES = {
-    "loop": "a Python loop",
-    "autograd": "autograd",
-    "module": "the high-level API",
-    "tuned": "tuned code",
-}
+TITLE = "What each way of writing it costs, against vectorized code in the same framework"
+STYLES = ("loop", "autograd", "module", "tuned")
 ABOUT = (
-    "Plain, or vectorized, code is array expressions with a hand-derived gradient. The high-level "
-    "API is torch.nn, optax or gluon. JAX compiles its autograd and optax steps, but not its "
-    "vectorized code, which is why they can be faster. A loop runs on only as many rows as its "
+    "Vectorized code is plain array expressions with a hand-derived gradient. The high-level API "
+    "is the framework's own layers and optimizers. A loop runs on only as many rows as its "
     "framework can afford."
 )
+COMPILED = "JAX's autograd and high-level API can beat its vectorized code, as they are compiled."
 
 
 @dataclass(frozen=True)
@@ -67,14 +62,22 @@ def styles_table(records: list[Record]) -> Table:
 
 
 def styles_section(records: list[Record]) -> Section:
+    if any(record.suite == "study:loop" for record in records):  # which has the vectors' sum
+        records = [record for record in records if record.method != "vector_add"]
     by_task = prices(records)
     if not by_task:
         return Section("")
     charts = [
         _chart(name, found) for name, found in by_task.items() if found[0].styled.method == "sgd"
     ]
-    table = _table(by_task, tuple(STYLES))
-    return Section("What do loops, autograd and high-level APIs cost?", [ABOUT], charts, [table])
+    table = _table(by_task, STYLES)
+    title = "What do loops, autograd and high-level APIs cost?"
+    return Section(title, [ABOUT, *compiled_note(records)], charts, [table])
+
+
+def compiled_note(records: list[Record]) -> list[str]:
+    styles = {record.style for record in ranked(records) if record.backend == "jax"}
+    return [COMPILED] if {"vectorized", "autograd"} <= styles else []
 
 
 def _table(by_task: dict[str, list[Price]], styles: Sequence[str]) -> Table:
@@ -92,7 +95,12 @@ def _table(by_task: dict[str, list[Price]], styles: Sequence[str]) -> Table:
             if own:
                 data = _data([price.styled for price in own])
                 rows.append(
-                    [task, STYLES[style], data, *(cells.get(f, MISSING) for f in frameworks)]
+                    [
+                        task,
+                        names.STYLES.get(style, style),
+                        data,
+                        *(cells.get(f, MISSING) for f in frameworks),
+                    ]
                 )
     return Table(TITLE, ["Model", "Written with", "Data (rows × features)", *frameworks], rows)
 
@@ -100,8 +108,7 @@ def _table(by_task: dict[str, list[Price]], styles: Sequence[str]) -> Table:
 def _data(records: list[Record]) -> str:
     """Loops share a data set, but not a row count."""
     least, most = (pick(records, key=lambda r: r.rows) for pick in (min, max))
-    span = f" {least.rows:,} to {most.rows:,} ×" if least.rows < most.rows else f" {most.rows:,} ×"
-    return names.data(most).replace(f" {most.rows:,} ×", span)
+    return names.data(most) + f", cut to as few as {least.rows:,} rows" * (least.rows < most.rows)
 
 
 def _chart(task: str, found: list[Price]) -> Chart:
@@ -115,6 +122,6 @@ def _chart(task: str, found: list[Price]) -> Chart:
         unit = dict.fromkeys(figures, 1) | {"against vectorized": "the same"}
         points[price.styled.series] = vega.timing_point(price.vectorized) | unit
     values = list(points.values())
-    y = vega.log_axis("value", "time over vectorized code's", vega.extent(values), ",~r")
-    spec = vega.framework_lines(values, vega.style_axis(values), y, ["against vectorized"])
-    return Chart(f"{task}: the cost of each style", spec, half=True)
+    y = vega.log_axis("value", "times as long as vectorized", vega.extent(values), ",~r")
+    spec = vega.style_points(values, y, ["against vectorized"])
+    return Chart(f"{task}: the cost of each style", spec, "The table names the data.", half=True)

@@ -22,7 +22,7 @@ TIMING_TOOLTIP = ("solver", "data", "time", "95% interval", "digits")
 
 _TIME_LABEL = (
     "datum.value >= 0.9999 ? format(datum.value, ',.3~r') + ' s'"
-    " : format(datum.value, '.3~s') + 's'"
+    " : replace(format(datum.value, '.3~s'), regexp('(.)$'), ' $1s')"
 )
 
 
@@ -70,16 +70,15 @@ def framework_lines(points: list[Spec], x: Spec, y: Spec, tips: Sequence[str] = 
     }
 
 
-def style_axis(points: list[Spec]) -> Spec:
+def style_points(points: list[Spec], y: Spec, tips: Sequence[str] = ()) -> Spec:
+    """The frameworks side by side in each style. A line would pass through styles they lack."""
     order = [names.STYLES.get(style, style) for style in STYLES]
-    styles = [style for style in order if any(point["style"] == style for point in points)]
-    return {
-        "field": "style",
-        "type": "ordinal",
-        "title": None,
-        "sort": styles,
-        "axis": {"labelAngle": 0},
-    }
+    x = {"field": "style", "type": "ordinal", "title": None, "sort": order}
+    spec = framework_lines(points, x | {"axis": {"labelAngle": 0, "labelOverlap": False}}, y, tips)
+    frameworks = spec["encoding"]["color"]["scale"]["domain"]
+    spec["encoding"]["xOffset"] = {"field": "framework", "sort": frameworks}
+    spec["encoding"]["x"]["scale"] = {"paddingInner": 0.5}
+    return spec | {"layer": spec["layer"][1:]}
 
 
 def extent(points: list[Spec]) -> list[float]:
@@ -88,7 +87,7 @@ def extent(points: list[Spec]) -> list[float]:
 
 def ordered_colour(field: str, title: str, values: Sequence[Any]) -> Spec:
     """A `color` encoding for a swept setting, in colours that no backend has."""
-    scale = {"domain": list(values), "scheme": {"name": "viridis", "extent": [0, 0.9]}}
+    scale = {"domain": list(values), "scheme": {"name": "plasma", "extent": [0, 0.85]}}
     return {"field": field, "type": "ordinal", "title": title, "scale": scale}
 
 
@@ -116,7 +115,7 @@ def log_axis(field: str, title: str, values: Iterable[float], labels: str = "~g"
 
 
 def time_axis(field: str, title: str, seconds: Iterable[float]) -> Spec:
-    """A logarithmic axis whose ticks read 10µs, 1ms, 1 s."""
+    """A logarithmic axis whose ticks read 10 µs, 1 ms, 1 s."""
     encoding = log_axis(field, title, seconds)
     encoding["axis"]["labelExpr"] = _TIME_LABEL
     return encoding

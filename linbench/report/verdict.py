@@ -11,7 +11,7 @@ from linbench.report.units import count, listing
 from linbench.runs.run import Run
 
 NOT_JUDGED = {
-    "diverged": "diverged at too high a rate, as the reference does",
+    "diverged": "diverged as they should, at too high a learning rate",
     "inconclusive": "could not be judged at this precision",
     "unavailable": "could not run",
 }
@@ -66,10 +66,9 @@ def lead(runs: Sequence[Run], merged: Run) -> str:
         for host, machine in merged.info.machines.items()
     ]
     cards = [worker["card"] for worker in merged.info.workers if worker.get("card")]
-    done = "checked and timed" if any(record.seconds for record in fits) else "checked"
-    what = names.capitalized(
-        f"{listing(models) or 'nothing'}, {done} in {count(len(merged.records), 'case')}."
-    )
+    timed = sum(bool(record.seconds) for record in merged.records)
+    what = f"{listing(models) or 'nothing'}, in {count(len(merged.records), 'case')}"
+    what = names.capitalized(f"{what} of one solver on one problem; {timed:,} timed.")
     dates = sorted({run.info.created[:10] for run in runs if run.info.created})
     where = names.joined(listing(list(dict.fromkeys(machines + cards)), most=3), listing(dates))
     return f"{what} Run on {where}." if where else what

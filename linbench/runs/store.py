@@ -42,20 +42,33 @@ def claim_folder(out: Path | None, first_file: str = CASES) -> Path:
 
 
 def write_info(folder: Path, info: Info) -> None:
-    partial = folder / f".{INFO}.partial"
+    _replace(folder / INFO, json.dumps(asdict(info), indent=1) + "\n")
+
+
+def write_records(folder: Path, records: Sequence[Record]) -> None:
+    _replace(folder / CASES, "".join(map(_line, records)))
+
+
+def _replace(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("w", encoding="utf-8") as file:
-            file.write(json.dumps(asdict(info), indent=1) + "\n")
+            file.write(text)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(folder / INFO)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 def append(folder: Path, record: Record) -> None:
     with (folder / CASES).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(asdict(record), allow_nan=False, separators=(",", ":")) + "\n")
+        file.write(_line(record))
+
+
+def _line(record: Record) -> str:
+    return json.dumps(asdict(record), allow_nan=False, separators=(",", ":")) + "\n"
 
 
 def mend(folder: Path) -> None:

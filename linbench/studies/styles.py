@@ -71,7 +71,8 @@ def _read(work: str, priced: dict[str, str], remark: str, outcomes: list[Outcome
 LOOP = Study(
     "Loop against vectorized",
     "adding two vectors of 1,000 elements one element at a time is 200 times slower than adding "
-    "them at once (0.163 s against 0.99 ms in MXNet, by a clock that never waited for the result).",
+    "them at once (0.163 s against 0.99 ms in MXNet, "
+    "where the clock stopped before the sum existed).",
     _additions,
     partial(
         _read,

@@ -100,7 +100,7 @@ def _read(name: str, quoted: dict[float, str], outcomes: list[Outcome]) -> Summa
     findings = [
         f"After {EPOCHS} epochs the median loss is lowest at {name} {best:g} "
         f"({figure(last[best])}) and highest at {worst:g} ({figure(last[worst])}).",
-        f"The least possible loss is {figure(floor)}; "
+        f"The least possible loss is {figure(floor)} for the median seed; "
         + (f"{name} {listing(near)} came" if near else f"no {name} came")
         + f" within {NEAR - 1:.0%} of it.",
     ]

@@ -208,6 +208,16 @@ def test_every_solver_that_is_named_is_checked(cli, folder):
         assert done.returncode == 1 and verdicts - {("numpy", "agree")} == expected
 
 
+def test_a_timed_run_saves_its_diagnosis(cli, folder, tmp_path):
+    (folder / "fast.py").write_text(STEPS.replace("w -= method.lr", "w -= 3 * method.lr"))
+    solver, out = f"--solver={folder / 'fast.py'}:descend", tmp_path / "run"
+    assert cli("run", "--backend=numpy", "--rounds=1", "--out", out, solver).returncode == 1
+    first = (out / "report.md").read_text()
+    assert cli("report", out).returncode == 0
+    assert (out / "report.md").read_text() == first
+    assert "Cause" in first or "step 1" in first
+
+
 def test_a_notebook_is_told_what_to_do(check, tmp_path):
     (tmp_path / "port.ipynb").write_text('{"cells": []}')
     with pytest.raises(ValueError, match="is a notebook.*linbench.check"):

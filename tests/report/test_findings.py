@@ -79,7 +79,7 @@ def test_a_winner_is_called_exactly_when_the_intervals_part(record, run_of):
 @pytest.mark.parametrize("doubt", [{"low": None, "high": None}, {"samples": [1, 1, 1]}])
 def test_a_time_without_a_real_interval_wins_nothing(record, run_of, doubt):
     run = run_of([record("numpy", 1, **doubt), record("jax", 9)])
-    assert rows(run)[0][2].startswith("tie")
+    assert rows(run)[0][2] == "perhaps NumPy: too few rounds"
 
 
 @pytest.mark.parametrize(
@@ -89,11 +89,19 @@ def test_a_time_without_a_real_interval_wins_nothing(record, run_of, doubt):
 def test_what_is_never_compared(record, run_of, apart):
     fast = record("jax", 0.001)
     vars(fast).update(apart)
-    assert findings([run_of([record("numpy", 1), fast])]) == []
+    told = findings([run_of([record("numpy", 1), fast])])
+    assert told and all(line.startswith("The time of a fit.") for line in told)
 
 
 def test_two_runs_on_one_host_are_not_compared(record, run_of):
-    assert findings([run_of([record("numpy", 1)]), run_of([record("jax", 9)])]) == []
+    told = rows(run_of([record("numpy", 1)]), run_of([record("jax", 9)]))
+    assert [row[2:] for row in told] == [["NumPy", "1 s"], ["JAX", "9 s"]]
+
+
+def test_a_run_of_races_alone_keeps_its_row_beside_another_run(record, run_of):
+    raced = run_of([record("jax", 1, suite="race"), record("numpy", 2, suite="race")])
+    told = rows(run_of([record("numpy", 5)]), raced)
+    assert [row[2:4] for row in told] == [["NumPy", "5 s"], ["JAX", "1 s"]]
 
 
 def test_environments_are_series_of_their_own(record, run_of):
@@ -107,9 +115,9 @@ def test_prices_of_the_styles(record, run_of):
     times = {"loop": 200, "vectorized": 2, "autograd": 1, "module": 2.1}
     run = run_of(record("jax", t, suite="ladder", method="sgd", style=s) for s, t in times.items())
     assert [row[1:] for row in rows(run)] == [
-        ["a Python loop", "generated 1,000 × 20", "100× slower"],
+        ["Python loop", "generated 1,000 × 20", "100× slower"],
         ["autograd", "generated 1,000 × 20", "2× faster"],
-        ["the high-level API", "generated 1,000 × 20", "no clear difference"],
+        ["high-level API", "generated 1,000 × 20", "no clear difference"],
     ]
 
 
@@ -128,10 +136,11 @@ def test_a_first_use_counts_smaller_sizes_imports_and_the_baselines_own(
     ]
     worker = {"host": "desk", "backend": "numba", "env": "", "device": "cpu", "import_seconds": 1}
     (table,) = first_use_section(run_of(records, workers=[worker])).tables
+    small, large = "on generated 10 × 20", "on generated 1,000 × 20"
     assert [row[1:] for row in table.rows] == [
-        ["NumPy", "–", "2 s", "warming up", "750 ms", "–"],
-        ["JAX", "–", "1 s", "compiling", "2 s", "never"],
-        ["Numba", "1 s", "5 s", spent_on, "250 ms", "after 8 fits"],
+        ["NumPy", "–", "2 s", f"warming up, {large}", f"750 ms {large}", "–"],
+        ["JAX", "–", "1 s", f"compiling, {large}", f"2 s {large}", "never"],
+        ["Numba", "1 s", "5 s", f"{spent_on}, {small}", f"250 ms {large}", "after 8 fits"],
     ]
 
 
@@ -148,7 +157,7 @@ def test_a_loss_to_the_fastest_usable_rival_is_shown(record, run_of):
         "2× slower (15.0)",
         "2× faster (15.0)",
     ]
-    assert "wrong (2.5 digits on generated 1,000 × 20)" in section.paragraphs[-1]
+    assert section.tables[-1].rows == [["wrong", "generated 1,000 × 20", "2.5"]]
 
 
 @pytest.mark.parametrize(

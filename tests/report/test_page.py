@@ -56,8 +56,10 @@ def test_each_first_screen_figure_follows_from_the_cases_that_it_names(published
                     "vectorized",
                 )
                 assert names.framework(styled) == framework and names.style(styled) in style
-                sizes = re.search(r"(?:([\d]+) to )?(\d+) × (\d+)", data.replace(",", "")).groups()
-                least, most, features = (int(size or sizes[1]) for size in sizes)
+                sizes = re.search(
+                    r"(\d+) × (\d+)(?:.* few as (\d+))?", data.replace(",", "")
+                ).groups()
+                most, features, least = (int(size or sizes[0]) for size in sizes)
                 assert (
                     data.startswith(styled.dataset)
                     and least <= styled.rows <= most
@@ -103,12 +105,25 @@ def test_a_cell_shows_its_worst_case(record, run_of):
     assert cell(record(digits=6), record(digits=9, verdict="disagree")) == "disagree"
 
 
+def test_a_fault_is_explained_on_the_first_screen(record, run_of):
+    wrong = record("jax", verdict="disagree", reason="it is off\nCause: no intercept.")
+    first = build_page([run_of([record("numpy", 1), wrong])]).summary.tables[0]
+    assert first.rows == [["JAX tuned", "generated 1,000 × 20", "it is off. Cause: no intercept."]]
+
+
+def test_the_terms_explain_every_data_set_of_the_first_screen(published):
+    terms = {row[0] for row in section(published, "Words and data").tables[0].rows}
+    fastest, styles = published.summary.tables
+    used = [row[1] for row in fastest.rows] + [row[2] for row in styles.rows]
+    assert {data.split()[0] for data in used} <= terms
+
+
 def test_reasons_notes_and_merged_steps_are_shown(record, run_of):
     records = [record("mxnet", rows=n, verdict="unavailable", reason="no wheel") for n in (1, 2)]
     records.append(record("mxnet", style="module", note="rounds the rate"))
     records.append(record("jax", 1, suite="race", method="sgd", techniques=["composed steps"]))
     text = to_markdown(build_page([run_of(records)]))
-    assert "| MXNet tuned | unavailable | 2 | no wheel |" in text
+    assert re.search(r"\| MXNet tuned \| unavailable \| 2 \| generated 1 .* no wheel \|", text)
     assert "| MXNet high-level API | 1 | rounds the rate |" in text
     assert "may merge several steps" in text
 

@@ -63,7 +63,8 @@ def test_every_study_runs_and_draws_on_the_users_data(study, name):
     assert section.charts and section.paragraphs == saved["findings"]
     for chart in section.charts:
         picture = to_svg(chart)
-        assert "mark-line" in picture and "NaN" not in picture and "<b>" not in picture
+        assert "mark-symbol role-mark" in picture or "mark-line" in picture
+        assert "NaN" not in picture and "<b>" not in picture
 
 
 def test_rates_suit_the_users_data(study):
@@ -138,7 +139,7 @@ def test_timings_are_compared_by_their_intervals_beside_an_unavailable_backend(s
         ]
         summary = summarize("loop", settings, None, absent + timed)
         assert summary["findings"][1].endswith(f"code: {finding}")
-        assert summary["tables"][0]["rows"][0][:3] == ["MXNet", "loop", "unavailable"]
+        assert summary["tables"][0]["rows"][0][:3] == ["MXNet", "Python loop", "unavailable"]
 
 
 def test_the_turning_point_is_where_sgd_wins_from_then_on(study):

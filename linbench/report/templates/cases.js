@@ -13,6 +13,7 @@ async function drawCases() {
   const table = new DataTable("#cases", {
     data: rows,
     columns: columns.map((title, at) => ({ title, render, type: Array.isArray(rows[0][at]) ? "num" : "string" })),
+    createdRow: (row) => [...row.cells].slice(1).forEach((cell, at) => (cell.dataset.column = columns[at + 1])),
     order: [],
     pageLength: 25,
     autoWidth: false,
@@ -38,10 +39,14 @@ async function drawCases() {
   const show = (link) => {
     cited = link && new Set(link.dataset.cases.split(",").map(Number));
     banner.hidden = !link;
-    banner.querySelector("b").textContent = link?.parentNode.firstChild.textContent.trim() ?? "";
+    const parts = [link?.parentNode.firstChild, ...[...(link?.closest("tr")?.cells ?? [])].slice(0, 2)];
+    const texts = new Set(parts.map((part) => part?.textContent.trim()));
+    banner.querySelector("b").textContent = [...texts].join(" · ");
     selects.forEach(([select]) => (select.value = ""));
     table.search("").draw();
   };
+  // A search is over all cases again.
+  document.querySelector(".dt-search input").addEventListener("input", () => ([cited, banner.hidden] = [null, true]));
   banner.querySelector("button").onclick = () => show(null);
   document.querySelectorAll("a.figure").forEach((link) => (link.onclick = () => show(link)));
 }

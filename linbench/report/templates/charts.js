@@ -7,8 +7,9 @@ function atWidth(spec, width, pixels) {
 }
 
 // Drawn afresh, with its title, at a size that suits a slide.
-async function save(spec, view, title, format) {
-  const titled = { ...atWidth(spec, 800, 800), title, height: spec.height + 100 };
+async function save(spec, view, title, caption, format) {
+  const heading = { text: title, subtitle: caption.match(/\S.{0,120}(?=\s|$)/g) ?? [] };
+  const titled = { ...atWidth(spec, 800, 800), title: heading, height: spec.height + 100 };
   const copy = await vegaEmbed(document.createElement("div"), titled, OPTIONS);
   if (spec.params) await copy.view.signal("shown", view.signal("shown")).runAsync();
   const link = document.createElement("a");
@@ -56,11 +57,12 @@ async function drawCharts() {
   for (const [index, spec] of readJson("specs").entries()) {
     const figure = figures[index];
     const [container, title] = [figure.querySelector(".chart"), figure.querySelector("h3")];
+    const caption = figure.querySelector("figcaption span");
     const sized = atWidth(spec, "container", container.clientWidth);
     const { view } = await vegaEmbed(container, sized, OPTIONS);
     container.addEventListener("click", (event) => showNearest(figure, event));
     for (const button of figure.querySelectorAll(".actions button")) {
-      button.onclick = () => save(spec, view, title.textContent, button.value);
+      button.onclick = () => save(spec, view, title.textContent, caption.textContent, button.value);
     }
     if (spec.params) addPlayButton(figure, view, spec.params[0].bind.max);
   }
