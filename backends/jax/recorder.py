@@ -26,6 +26,7 @@ class JaxRecorder(Recorder):
         "add": Op.ADDITION,
         "transpose": Op.TRANSPOSITION,
     }
+    adds_up_gradients = False
 
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)

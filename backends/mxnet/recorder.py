@@ -39,6 +39,7 @@ class MXNetRecorder(Recorder):
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)
         self.draws, self.is_inside = Draws(self.stream), False
+        mx.random.seed(0)  # for a script that sets none: its start is the same in every diff
         self.marked: dict[int, tuple[Any, str, str]] = {}  # each array, its grad_req and name
         wrap(register, "_imperative_invoke", self._invoke)
         for array_class in (NDArray, mx.np.ndarray):

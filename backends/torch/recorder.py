@@ -46,6 +46,7 @@ class TorchRecorder(Recorder):
     def __init__(self, listener: Listener) -> None:
         super().__init__(listener)
         self.draws = Draws(self.stream)
+        torch.manual_seed(0)  # for a script that sets none: its start is the same in every diff
         _Mode(self).__enter__()  # type: ignore[no-untyped-call]
         wrap(DataLoader, "__init__", _without_workers)
         wrap(RandomSampler, "__iter__", _one_order)
@@ -91,6 +92,8 @@ class TorchRecorder(Recorder):
         return array.detach()
 
     def call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            return function(*args, **kwargs)  # our own operations would enter the trace
         if function in BACKWARD and not kwargs.get("create_graph"):
             return self._backward(function, args, kwargs)
         name = getattr(function, "__name__", "")
@@ -104,9 +107,8 @@ class TorchRecorder(Recorder):
         with torch._C.DisableTorchFunction():
             operands = list(_tensors([args, list(kwargs.values())]))
             is_taped = torch.is_grad_enabled() and self.is_taped(operands)
-            moves_statistics = (
-                name == "batch_norm" and kwargs.get("training") and args[1] is not None
-            )
+            uses_batch = name == "batch_norm" and kwargs.get("training")
+            moves_statistics = uses_batch and args[1] is not None
             if moves_statistics and self.stream.passes and not torch.is_grad_enabled():
                 self.listener.remarks.add(EVALUATES_IN_TRAINING_MODE)
             if is_taped:
@@ -115,7 +117,7 @@ class TorchRecorder(Recorder):
                 changes = is_in_place or name in IN_PLACE or kwargs.get("inplace")
                 if changes and parents[0].op is not Op.PARAMETER:
                     parents[0].value = parents[0].value.clone()
-                if moves_statistics:
+                if uses_batch:
                     self.note_running_mean(args[1], kwargs["momentum"])
         result = function(*args, **kwargs)
         if is_taped:

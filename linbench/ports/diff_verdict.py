@@ -8,8 +8,8 @@ import numpy as np
 
 from linbench.ports.causes.cause import Cause, Stage
 from linbench.ports.causes.data import dropped_cause
-from linbench.ports.causes.model import running_mean_causes
 from linbench.ports.causes.scripts import Diagnosis, Doubt, Finding, learning_alone
+from linbench.ports.causes.statistics import NEVER_LEARNT, running_mean_causes, unlearnt_causes
 from linbench.ports.diff_result import AGREE, DISAGREE, Curves, Diff
 from linbench.ports.scripts.alignment import has_twins
 from linbench.ports.scripts.attempt import unpaired_reason
@@ -38,6 +38,9 @@ def judge(run: Lockstep, limit: int | None) -> tuple[Diff, Doubt | None]:
         if not (run.is_last and finding.stage is Stage.UPDATE and not finding.causes):
             return _parted(run, finding)
         run.steps -= 1  # it may have loaded a checkpoint, or converted its parameters
+    if run.steps and (unlearnt := unlearnt_causes(run.old, run.new)):
+        found = {"step": 1, "stage": Stage.MODEL, "causes": unlearnt}
+        return replace(_covering(run), verdict=DISAGREE, **found), None  # type: ignore[arg-type]
     return _together(run), None
 
 
@@ -76,7 +79,8 @@ def _obstacle(run: Lockstep, finding: Finding) -> str:
         return "weights of one shape on one input may have been paired wrongly"
     if run.precision.eps > 1e-6 or any(g.last_layer.value.dtype == "float16" for g in (old, new)):
         return "half precision rounds too much to tell"
-    if run.used_slack and not (old.at.was_led or new.at.was_led) and not run.evidence.relation:
+    follows_slack = 0 < run.first_slack < run.evidence.step
+    if follows_slack and not (old.at.was_led or new.at.was_led) and not run.evidence.relation:
         return "that may come of Adam's epsilon, which acts differently in the two"
     slight = 500 if run.evidence.is_split else TOO_SLIGHT
     if run.gap < slight * run.precision.tolerance and finding.stage in (
@@ -119,10 +123,10 @@ def _ending(run: Lockstep) -> Cause:
 
 def _covering(run: Lockstep) -> Diff:
     diff = Diff(run.old.name, run.new.name, steps=run.steps, curves=_curves(run))
-    if run.used_slack:
+    if run.first_slack and run.first_slack != run.parted:
         diff.notes.append(
-            "Adam's stock epsilon of 1e-8 acts differently in the two, which shows only where a "
-            "gradient is nearly zero. That is allowed for."
+            "Adam's epsilon acts differently in the two, which shows only where a gradient is "
+            "nearly zero. That is allowed for, and so an epsilon below 1e-6 may go unseen."
         )
     if run.flips:
         diff.notes.append(
@@ -132,7 +136,7 @@ def _covering(run: Lockstep) -> Diff:
     old, new = run.old.first, run.new.first
     learning = [parameter for _, parameter in learning_alone(run, old, new)]
     idle = [p.name for _, p in run.alignment.unpaired(old, new) if p not in learning]
-    remarks = [set(side.process.remarks) for side in run.sides]
+    remarks = [set(side.process.remarks) - NEVER_LEARNT.keys() for side in run.sides]
     for side, own, others in zip(run.sides, remarks, remarks[::-1], strict=True):
         diff.notes += [f"{side.name} {remark}." for remark in sorted(own - others)]
     if idle and not run.parted:

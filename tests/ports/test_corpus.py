@@ -17,6 +17,7 @@ SCRIPTS = {
     "torch-lstm": ("lstm_torch.py", "torch"),
     "torch-scalars": ("scalars_torch.py", "torch"),
     "jax-scalars": ("scalars_jax.py", "jax"),
+    "tokens": ("tokens_torch.py", "torch"),
     "flax": ("in_flax.py", "jax"),
     "jax": ("by_hand_jax.py", "jax"),
 }
@@ -46,6 +47,8 @@ RIGHT = [
     ("torch", "flax", "optimizer=adamw lr=0.01 decay=0.1 activation=tanh"),
     ("gluon", "jax", ADAM),
     ("flax", "jax", "momentum=0.9"),
+    ("tokens", "tokens quirk=traced", ""),
+    ("torch norm_share=0", "gluon norm_share=0", "norm=True"),
 ]
 # Then the first step that differs, its stage, the cause's name, and some of its text.
 WRONG = [
@@ -94,6 +97,10 @@ WRONG = [
         "batch normalization momentum",
         "0.01",
     ),
+    ("gluon", "flax quirk=stale", "norm=True", 1, "model", "running statistics", "drops them"),
+    ("gluon", "torch norm_share=0", "norm=True", 1, "model", "running statistics", "keeps no"),
+    ("tokens", "tokens inputs=scaled", "", 1, "data", "scaling", "times 0.3922"),
+    ("tokens", "tokens quirk=tanh", "", 1, "model", "activation", "tanh approximation"),
     ("gluon dropout=0.2", "torch dropout=0.8", "", 1, "model", "dropout", "rate of 0.8"),
     ("gluon", "flax quirk='one key'", "dropout=0.5", 2, "model", "dropout", "same dropout mask"),
     ("gluon", "torch training=False", "dropout=0.5", 1, "model", "eval mode", "eval mode"),
@@ -177,6 +184,11 @@ WRONG = [
     ("gluon", "torch optimizer=rmsprop", ADAM, 1, "update", "optimizer", "RMSProp"),
     ("gluon", "torch quirk=rebuilt", ADAM, 7, "update", "rebuilt optimizer", "every 6 steps"),
 ]
+# Mistakes that have no replay: the stage is right, and no cause is made up.
+UNNAMED = [
+    ("tokens", "tokens quirk=zeroed", "", "gradient", "zeroed between them"),
+    ("tokens", "tokens quirk=ignores", "", "loss", "The outputs agree"),
+]
 UNALIGNED = [
     ("gluon", "nd hidden=8", "", "cannot all be paired"),
     ("nd", "tensors quirk=noise", "", "PyTorch's poisson"),
@@ -212,6 +224,19 @@ def test_a_wrong_port_gets_its_step_stage_and_cause(require, case):
     found = run(require, *scripts)
     assert (found.verdict, found.step, found.stage) == ("disagree", step, stage), found
     assert found.cause.startswith(f"{name}: ") and text in found.cause, found
+
+
+@pytest.mark.parametrize("case", UNNAMED, ids=names(UNNAMED))
+def test_an_unknown_mistake_is_located(require, case):
+    *scripts, stage, text = case
+    found = run(require, *scripts)
+    assert (found.verdict, found.stage, found.causes) == ("disagree", stage, []), found
+    assert text in found.reason
+
+
+def test_scripts_without_seeds_give_one_result(require):
+    first, second = (str(run(require, "gluon", "torch hidden=12 lr=0.3", "")) for _ in range(2))
+    assert "Start" in first and first == second
 
 
 @pytest.mark.parametrize(("old", "new", "both", "reason"), UNALIGNED, ids=names(UNALIGNED))

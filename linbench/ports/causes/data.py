@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 
 from linbench.arrays import Host
 from linbench.ports.causes.cause import Cause, Stage
-from linbench.ports.scripts.graph import Graph
-from linbench.ports.scripts.values import is_close, norm
+from linbench.ports.recording.tape import Op
+from linbench.ports.scripts.graph import Entry, Graph
+from linbench.ports.scripts.values import common_values, is_close, norm
 
 LEAST_ROWS = 4  # fewer fit any scale and offset in each column
 
@@ -30,6 +33,30 @@ def batch_cause(
         fix = "move channels with transpose or permute, never reshape; keep the columns' order"
         return Cause("layout", Stage.DATA, text, fix)
     return scaling_cause(theirs, ours.reshape(theirs.shape), "inputs", old.script, tolerance)
+
+
+def side_input_cause(old: Graph, new: Graph, tolerance: float) -> Cause | None:
+    """Of a model with several inputs, such as numeric columns beside an embedding's indices."""
+    common = {entry for pair in common_values(old, new, tolerance / 5) for entry in pair}
+    if not any(entry.op is not Op.CONSTANT for entry in common):
+        return None
+    for theirs, ours in product(_inputs_apart(old, common), _inputs_apart(new, common)):
+        if theirs.shape != ours.shape or is_close(theirs, ours, tolerance / 5):
+            continue
+        if cause := scaling_cause(theirs, ours, "inputs", old.script, tolerance):
+            return cause
+    return None
+
+
+def _inputs_apart(graph: Graph, common: set[Entry]) -> list[Host]:
+    """Those that lead to values which the other script lacks. A mask, of two values, is none."""
+    return [
+        entry.value
+        for entry in graph.computed
+        if entry.op is Op.CONSTANT and entry.index < graph.last_layer.index
+        if not common.intersection([entry, *entry.children])
+        if len(entry.value) == len(graph.batch) and len(np.unique(entry.value)) > 2
+    ]
 
 
 def scaling_cause(

@@ -83,7 +83,8 @@ class _Replay:
             for given in targets:
                 if loss.form not in BY_CLASS or np.allclose(given.sum(axis=1), 1):
                     yield loss, given
-        for loss in losses:
+        # Without a gradient to hold it against, some setting would give any value.
+        for loss in losses if self.layer else ():
             if loss.form in (Form.HUBER, Form.CROSS_ENTROPY) and not loss.broadcasts:
                 yield from ((self._fitted(loss, given, tolerance), given) for given in targets)
 

@@ -39,7 +39,7 @@ def first_layer_apart(old: Graph, new: Graph, tolerance: float) -> ModelDifferen
         pairs = [(old.first_input, new.first_input)]
     for theirs, ours in pairs[::-1][:MOST_FRONTIERS]:
         onward = Onward(old, theirs, tolerance, images), Onward(new, ours, tolerance, images)
-        where = _where(new, ours)
+        where = layer_before(new, ours)
         if not place and theirs.op is not Op.CONSTANT:
             steps = [each.operations() or "the next layer" for each in onward]
             place = (
@@ -95,39 +95,6 @@ def bias_causes(
                 yield Cause("bias", Stage.MODEL, text, "take it out (bias=False, use_bias=False)")
 
 
-def running_mean_causes(old: Graph, new: Graph, tolerance: float) -> list[Cause]:
-    """The running statistics change no step, but they are part of what is trained."""
-    if not old.asides or not new.asides:
-        return []
-    for theirs, ours in common_values(old, new, tolerance):
-        before, after = _running_share(old, theirs), _running_share(new, ours)
-        if before and after and abs(before / after - 1) > 0.02:
-            text = (
-                f"its batch normalization {_where(new, ours)} has another momentum: it moves the "
-                f"running mean {after:.3g} of the way to each batch's, and {old.script} "
-                f"{before:.3g}"
-            )
-            fix = (
-                f"set the momentum to {before:.3g} in PyTorch, or {1 - before:.3g} in gluon and "
-                "Flax"
-            )
-            return [Cause("batch normalization momentum", Stage.MODEL, text, fix)]
-    return []
-
-
-def _running_share(graph: Graph, entry: Entry) -> float | None:
-    if entry.value.ndim < 2:
-        return None
-    mean = entry.value.mean(axis=(0, *range(2, entry.value.ndim)), dtype=float)
-    if mean.size < 2 or norm(mean) < 1e-3 * np.abs(entry.value).mean():
-        return None
-    for aside in graph.asides:
-        share = float(aside.ravel() @ mean / (mean @ mean)) if aside.size == mean.size else 0
-        if 0 < share < 1.001 and is_close(share * mean, aside, 1e-3):
-            return share
-    return None
-
-
 def _cause(before: Transform, after: Transform, where: str, old_name: str) -> Cause:
     is_padding = before.name == after.name == "padding"
     before, after = (
@@ -149,7 +116,7 @@ def _cause(before: Transform, after: Transform, where: str, old_name: str) -> Ca
     return Cause(name, Stage.MODEL, text, fix)
 
 
-def _where(graph: Graph, entry: Entry) -> str:
+def layer_before(graph: Graph, entry: Entry) -> str:
     weights = [p for p in graph.parameters.values() if p.role is Role.WEIGHT]
     earlier = [p for p in weights if p.consumer.index <= entry.index]
     if not earlier:

@@ -10,7 +10,7 @@ import numpy as np
 
 from linbench.arrays import Host
 from linbench.ports.causes.cause import Cause, Stage
-from linbench.ports.causes.data import batch_cause, scaling_cause
+from linbench.ports.causes.data import batch_cause, scaling_cause, side_input_cause
 from linbench.ports.causes.factors import Scales, nominal_cause, scaled_causes
 from linbench.ports.causes.history import History
 from linbench.ports.causes.identify import identify
@@ -71,6 +71,8 @@ class Diagnosis:
 
     def _data(self) -> Finding | None:
         old, new, tolerance = self.old, self.new, self.tolerance / 5
+        if not self.evidence.relation and (cause := side_input_cause(old, new, self.tolerance)):
+            return Finding.of([cause])
         if (
             arranged_like(old.batch, new.batch, tolerance) is not None
             or unpadded_batch(old, new, tolerance) is not None
@@ -194,8 +196,7 @@ class Diagnosis:
             return Finding.of([cause])
         if not theirs or not ours:
             known = [optimizer_text(each.rule) if each else "not known" for each in (ours, theirs)]
-            evidence = f"The gradients agree. Its rule is {known[0]}; {old_name}'s is {known[1]}."
-            return Finding(Stage.UPDATE, evidence=evidence)
+            return self._unexplained(f"Its rule is {known[0]}; {old_name}'s is {known[1]}.")
         old = Updates(theirs.rule, theirs.rates, histories[0]).over(1 / units[0])
         new = Updates(ours.rule, ours.rates, histories[1]).over(1 / units[1])
         causes = scaled_causes(old, new, scales, old_name)
@@ -211,7 +212,25 @@ class Diagnosis:
                 sizes = f" ({nominal} against {short} rows)"
                 causes.insert(0, nominal_cause(factor < 1, old_name, sizes))
         evidence = f"Both follow {optimizer_text(old.rule)} in the values that were sampled."
-        return Finding.of(causes) if causes else Finding(Stage.UPDATE, evidence=evidence)
+        return Finding.of(causes) if causes else self._unexplained(evidence)
+
+    def _unexplained(self, rules: str) -> Finding:
+        """Each pass's gradients point the same way, but no optimizer accounts for the step."""
+        if self.run.factors:
+            first, then = self.run.factors
+            evidence = (
+                f"Its gradient is {first:.4g} times {self.old.script}'s on one batch and "
+                f"{then:.4g} times on another, as when only one mean counts padding or weights."
+            )
+            return Finding(Stage.LOSS, evidence=evidence)
+        if len(self.run.cleared) == 1:
+            evidence = (
+                f"The step takes several passes, but {self.run.cleared[0]} begins the last one "
+                "with no gradient, as when it is zeroed between them."
+            )
+            return Finding(Stage.GRADIENT, evidence=evidence)
+        evidence = "The backward passes agree, so it comes later: in clipping, or in the optimizer."
+        return Finding(Stage.UPDATE, evidence=f"{evidence} {rules}")
 
     def _rates_by_tensor(self, histories: list[History]) -> Cause | None:
         """Each tensor's step is the other's times a factor, as with parameter groups."""

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
+
+import numpy as np
 
 from linbench.arrays import Host
 from linbench.ports.recording.files import Shadow
@@ -14,6 +16,8 @@ from linbench.ports.recording.stream import Stream
 from linbench.ports.recording.tape import Node, Op
 
 MOST_CHANNELS, MOST_ASIDES = 8192, 1024
+KEEPS_NO_STATISTICS = "keeps no running statistics in its batch normalization"
+DISCARDS_STATISTICS = "computes new running statistics for its batch normalization, but drops them"
 
 
 @dataclass
@@ -41,6 +45,7 @@ class Recorder(ABC):
     """Hooks into a framework when it is made. It reports each backward pass to its listener."""
 
     ops: ClassVar[dict[str, Op]]  # by the framework's name; the rest are Op.OTHER
+    adds_up_gradients: ClassVar[bool] = True  # a backward pass can add to the last one's
     adds_epsilon_early: ClassVar[bool] = False  # its stock Adam does, before correcting for bias
 
     def __init__(self, listener: Listener) -> None:
@@ -48,6 +53,9 @@ class Recorder(ABC):
         self.nodes: dict[int, Node] = {}  # by the identity of the script's array
         # Small products that the loss does not need: a running mean's share of the batch's.
         self.asides: deque[Node] = deque(maxlen=MOST_ASIDES)
+        # Sums of such a product and a constant, which in a running mean is what it held before.
+        self._averages: deque[Node] = deque(maxlen=MOST_ASIDES)
+        self._first_held: list[Host] = []
         self._watched: list[Any] = []
 
     @abstractmethod
@@ -81,6 +89,7 @@ class Recorder(ABC):
     def forget(self) -> None:
         self.nodes.clear()
         self.asides.clear()
+        self._averages.clear()
         self._watched.clear()
 
     def is_taped(self, operands: Sequence[Any]) -> bool:
@@ -95,13 +104,28 @@ class Recorder(ABC):
         for result in results:
             node = Node(op, self.held(result), parents, name, settings)
             self.keep(result, node)
-            is_small = op is Op.MULTIPLICATION and max(result.shape, default=1) <= MOST_CHANNELS
-            if is_small and not self.stream.passes and sum(n > 1 for n in result.shape) <= 1:
+            if self.stream.passes > 1 or not _is_by_channel(result.shape):
+                continue
+            if op is Op.MULTIPLICATION and not self.stream.passes:
                 self.asides.append(node)
+            if op is Op.ADDITION and any(parent.op is Op.CONSTANT for parent in parents):
+                self._averages.append(node)
+
+    def check_averages(self, needed: Collection[Node]) -> None:
+        """A script that passes its statistics around itself may begin its second pass without the
+        first one's. `needed` is what the loss depends on."""
+        parents = [p for node in self._averages if node not in needed for p in node.parents]
+        held = [self.to_host(parent.value) for parent in parents if parent.op is Op.CONSTANT]
+        if not self.stream.passes:
+            self._first_held = held
+        elif held and all(map(np.array_equal, held, self._first_held)) and self._first_held:
+            self.listener.remarks.add(DISCARDS_STATISTICS)
 
     def note_running_mean(self, running: Any, share: float) -> None:
         """Before a fused batch normalization, which will move `running` by `share`."""
-        if not self.stream.passes:
+        if running is None or not share:
+            self.listener.remarks.add(KEEPS_NO_STATISTICS)
+        elif not self.stream.passes:
             kept = (1 - share) * self.to_host(running)
             self.asides.append(Node(Op.NORMALIZATION, running, settings={"kept": kept}))
 
@@ -109,3 +133,7 @@ class Recorder(ABC):
         if self.is_parameter(array):
             return self.listener.meet(self, array)
         return self.node_of(array) or Node(Op.CONSTANT, self.held(array))
+
+
+def _is_by_channel(shape: Sequence[int]) -> bool:
+    return max(shape, default=1) <= MOST_CHANNELS and sum(n > 1 for n in shape) <= 1

@@ -68,7 +68,8 @@ def _run(script: str, arguments: list[str]) -> str:
             and Path(frame.filename).parts[-3:-2] != ("backends",)
         ]
         report.stack[:] = frames if len(frames) <= 6 else frames[:4] + frames[-2:]
-        return "".join(report.format(chain=False)).strip()[-4000:]
+        text = "".join(report.format(chain=False)).strip()
+        return text if len(text) < 4000 else f"{text[:3000]}\n...\n{text[-1000:]}"
     finally:
         sys.stdout.flush()
     return ""

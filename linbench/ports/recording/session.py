@@ -57,6 +57,7 @@ class Session:
         nodes = ancestry(ends)
         uses = [each for node in nodes for each in node.parents if each.op is Op.PARAMETER]
         self.recorder = recorder
+        recorder.check_averages(set(nodes))
         self._place({id(use.value): use.value for use in uses})
         loss = sum(float(np.mean(recorder.to_host(node.value))) for node in ends)
         gradients = run(self.parameters)
@@ -167,6 +168,7 @@ class Session:
         return {
             "entries": entries,
             "names": [recorder.name_of(each) or _variable(each) for each in self.parameters],
+            "adds_up_gradients": recorder.adds_up_gradients,
             "adds_epsilon_early": recorder.adds_epsilon_early,
         }
 

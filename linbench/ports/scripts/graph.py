@@ -101,6 +101,7 @@ class Graph:
     def __init__(self, script: str, at: Pass, tape: dict[str, Any], arrays: list[Host]) -> None:
         self.script, self.at = script, at
         self.adds_epsilon_early: bool = tape["adds_epsilon_early"]
+        self.adds_up_gradients: bool = tape["adds_up_gradients"]
         self.entries: list[Entry] = []
         remaining = iter(arrays)
         for index, saved in enumerate(tape["entries"]):
@@ -113,6 +114,7 @@ class Graph:
                 parent.children.append(entry)
             _note_image(entry)
         self.asides = list(remaining)
+        self._tied: list[Entry] = []  # products with an embedding's table
         self.parameters = self._parameters(tape["names"])  # by place, in their order of use
 
     @property
@@ -141,7 +143,9 @@ class Graph:
 
     @cached_property
     def last_layer(self) -> Entry:
-        return list(self.parameters.values())[-1].consumer
+        """It has the last parameters, or it uses tied weights again."""
+        last = list(self.parameters.values())[-1].consumer
+        return max([last, *self._tied], key=lambda entry: entry.index)
 
     @property
     def outputs(self) -> Host:
@@ -164,6 +168,8 @@ class Graph:
                 sources[entry] = {k: (use, was != flips) for k, (use, was) in reached.items()}
             else:
                 for position, (place, (use, is_flipped)) in enumerate(reached.items()):
+                    if place in found and entry.op in PRODUCTS:
+                        self._tied += [entry] if found[place].consumer.op is Op.LOOKUP else []
                     if place not in found:
                         name = names[place] or f"parameter {place + 1}"
                         found[place] = self._parameter(

@@ -66,7 +66,13 @@ class Lockstep:
         self.gap = 0.0  # the largest relative error in that step
         self.is_last = False  # whether it was read off a script's final parameters
         self.end, self.failure = End.FINISHED, ""
-        self.flips, self.has_moved, self.used_slack = 0, False, False
+        self.flips, self.has_moved = 0, False
+        self.first_slack = 0  # the first step that needed it
+        self.factors: list[
+            float
+        ] = []  # between the gradients, if it changed on batches of one size
+        self.cleared: list[str] = []  # who began the parting step's last pass with no gradient
+        self._was_still = False
         self.slack: EpsilonSlack | None = None
         self.relations: dict[tuple[int, int], Relation] = {}  # by the batches' lengths
         roles = [old.first.parameters[place].role for place in old.places]
@@ -179,6 +185,8 @@ class Lockstep:
             self.relations[old.rows, new.rows] = relation
         if not (relation and known and math.isclose(relation.factor, known.factor, rel_tol=1e-2)):
             self._keep_evidence(relation)
+            if relation and known:
+                self.factors = [known.factor, relation.factor]
         return relation
 
     def _despite_rounding(
@@ -204,6 +212,9 @@ class Lockstep:
     def _keep_evidence(self, relation: Relation | None) -> None:
         old, new = self.sides
         is_split = max(old.passes, new.passes) > 1
+        is_unexplained = self.evidence.step == self.steps + 1 and not self.evidence.relation
+        if old.passes == new.passes > 1 and is_unexplained and not relation:
+            return  # an earlier pass of this step differed already, and can be compared by layer
         self.evidence = Evidence(self.steps + 1, old.graph, new.graph, relation, old.rows, is_split)
 
     def _judge(
@@ -220,17 +231,25 @@ class Lockstep:
             errors.append(gap / length if length else 0.0)
             if not gap <= allowed and self.slack and not self.parted:
                 gap = self.slack.beyond(tensor, ours - theirs, np.maximum(abs(ours), abs(theirs)))
-                self.used_slack |= bool(gap <= allowed)
+                if gap <= allowed:
+                    self.first_slack = self.first_slack or self.steps
             is_apart |= not gap <= allowed
             self.has_moved |= length > 0
         both_overflow = not (_is_finite(old) or _is_finite(new))
         if is_apart and not self.parted and not both_overflow:
             self.parted, self.gap = self.steps, float(np.nan_to_num(errors, nan=math.inf).max())
             self.is_last = any(side.has_ended for side in self.sides)
+            self.cleared = [
+                side.name
+                for side, point in zip(self.sides, before, strict=True)
+                if (point.passes > 1 or self._was_still) and not point.holds
+                if side.first.adds_up_gradients
+            ]
             if self.evidence.step == self.steps:
                 with suppress(Unaligned):
                     following = [None if side.has_ended else side.graph for side in self.sides]
                     self.evidence.following = following
+        self._was_still = not (_is_move(old) or _is_move(new))
         sample = self.journal.sample
         self.journal.add(
             loss=[point.loss for point in before],
@@ -272,10 +291,11 @@ class _Point:
     rows: int
     loss: float
     passes: int
+    holds: bool
 
     @classmethod
     def of(cls, side: Side) -> _Point:
-        return cls(side.values, side.gradients, side.rows, side.loss, side.passes)
+        return cls(side.values, side.gradients, side.rows, side.loss, side.passes, side.at.holds)
 
 
 _Taken = dict[Side, tuple[_Point, list[Host] | None]]  # with the step that each took

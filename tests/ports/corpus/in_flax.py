@@ -69,4 +69,5 @@ for _ in range(o.epochs):
     for rows in jax.random.permutation(order_key, len(X)).reshape(-1, o.batch):
         key, mask_key = jax.random.split(key)
         mask_key = jax.random.key(0) if o.quirk == "one key" else mask_key
-        params, statistics, state = step(params, statistics, state, X[rows], y[rows], mask_key)
+        params, updated, state = step(params, statistics, state, X[rows], y[rows], mask_key)
+        statistics = statistics if o.quirk == "stale" else updated
