@@ -200,7 +200,8 @@ class Diagnosis:
         old = Updates(theirs.rule, theirs.rates, histories[0]).over(1 / units[0])
         new = Updates(ours.rule, ours.rates, histories[1]).over(1 / units[1])
         causes = scaled_causes(old, new, scales, old_name)
-        if self.run.slack:  # it has allowed for Adam's stock epsilon
+        # A stock epsilon was allowed for, or is too slight to be measured beside another cause.
+        if self.run.slack or len(causes) > 1:
             stock = max(theirs.rule.epsilon, ours.rule.epsilon) <= 4e-7
             causes = [cause for cause in causes if cause.name != "epsilon" or not stock]
         short, nominal = int(rows[self.run.parted - 1]), int(rows[0])
