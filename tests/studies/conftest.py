@@ -8,6 +8,10 @@ from linbench.harness.settings import Settings
 from linbench.studies.catalog import study_groups, summarize
 
 
+def cells(table, columns):
+    return [[row[table["columns"].index(name)] for name in columns] for row in table["rows"]]
+
+
 @pytest.fixture(scope="package")
 def study():
     """Run a study once, on NumPy unless told otherwise, and give its records and its summary."""
@@ -23,6 +27,7 @@ def study():
                 summary=summary,
                 text=" ".join(summary["findings"][1:]),  # without the quoted claim
                 rows=summary["tables"][0]["rows"],
+                cells=lambda *columns: cells(summary["tables"][0], columns),
                 lines=lambda plot: {
                     line["label"]: {x: values for x, *values in line["points"]}
                     for line in summary["plots"][plot]["lines"]

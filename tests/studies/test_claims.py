@@ -57,7 +57,7 @@ def test_larger_batches_learn_less_in_an_epoch(study):
 
 def test_descent_meets_the_closed_form_below_the_limit(study):
     done = study("descent")
-    assert [row[3:5] for row in done.rows] == [
+    assert done.cells("x", "intercept") == [
         ["2.02758653", "4.65437429"],
         ["2.03199884", "4.62502942"],
     ]
@@ -75,7 +75,7 @@ def test_standardizing_cures_a_bad_scale_and_clipping_contains_it(study):
 
 def test_each_rule_stops_the_descent_on_a_parabola(study):
     done = study("stopping")
-    assert [row[2:4] for row in done.rows] == [
+    assert done.cells("First coefficient", "Outcome") == [
         ["10, 6, 3.6, 2.16", "stops after 15 steps"],
         ["10, 6, 3.6, 2.16", "stops after 10 steps"],  # 32 * 0.36**9 is the first under 0.005
         ["10, 6, 3.6, 2.16", "runs all 30 steps"],
