@@ -45,7 +45,7 @@ class Cluster:
         self.hosts: list[str] = sorted(set(self.roster.live.values()))
         self.reports: dict[str, dict[str, Any]] = {}
         self.futures: list[Any] = []  # held to the end, as that keeps each machine's Bench open
-        self.scattered: dict[tuple[str, str], Any] = {}
+        self.scattered: dict[tuple[str, str, str | None], Any] = {}
         self._load = lru_cache(maxsize=1)(Source.load)
         problems = [f"the Dask worker at {at} {why}" for at, why in self.roster.refused.items()]
         if problems or not self.hosts:
@@ -84,7 +84,7 @@ class Cluster:
         last_served = time.monotonic()
         while tasks:
             self.roster.refresh()
-            served = [task for task in tasks if self.roster.serves(task.host)]
+            served = [task for task in tasks if self.roster.workers_for(task.host)]
             if served:
                 last_served = time.monotonic()
             elif time.monotonic() - last_served > GRACE_SECONDS:
@@ -136,14 +136,18 @@ class Cluster:
         data: Any = task.group.data
         with suppress(OSError):  # no worker to take the data; the next poll tries again
             if isinstance(data, Dataset):
-                name = data.digest, data.name
-                if name not in self.scattered or self.scattered[name].status != "finished":
-                    self.scattered[name] = self.client.scatter(
-                        data, list(self.roster.appointed), hash=False, timeout=CONNECT_SECONDS
-                    )
-                data = self.scattered[name]
+                data = self._scatter(data, task.host)
             group, task.starts = replace(task.group, data=Source("sent apart")), task.starts + 1
             task.future = self._submit(task.host, cluster_worker.run_group, group, data, task.done)
+
+    def _scatter(self, data: Dataset, host: str | None) -> Any:
+        """Each host gets its own: Dask would drop a copy of another's between two tasks."""
+        name = data.digest, data.name, host
+        if name not in self.scattered or self.scattered[name].status != "finished":
+            self.scattered[name] = self.client.scatter(
+                data, self.roster.workers_for(host), hash=False, timeout=CONNECT_SECONDS
+            )
+        return self.scattered[name]
 
     def _submit(self, host: str | None, work: Callable[..., Reply], *arguments: Any) -> Any:
         resources = {ANY_HOST: 1} | ({ON_HOST + host: 1} if host else {})

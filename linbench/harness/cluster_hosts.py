@@ -59,16 +59,16 @@ class Hosts:
         self.appointed &= self.live.keys()
         # One worker a host, so that data is sent there once. Any others stand by.
         for address, host in sorted(self.live.items()):
-            if not self.serves(host):
+            if not self.workers_for(host):
                 with suppress(Exception):  # if it has just gone, the next refresh finds another
                     self.client.run(
                         appoint, host, workers=[address], callback_timeout=ANSWER_SECONDS
                     )
                     self.appointed.add(address)
 
-    def serves(self, host: str | None) -> bool:
-        """Whether a worker takes tasks for this host, or for None, any host."""
-        return any(host in (None, self.live[address]) for address in self.appointed)
+    def workers_for(self, host: str | None) -> list[str]:
+        """The workers that take tasks for this host, or for None, any host."""
+        return [address for address in self.appointed if host in (None, self.live[address])]
 
     def _admit(self, address: str, worker: dict[str, Any]) -> None:
         machine, label = worker["machine"], worker["label"]

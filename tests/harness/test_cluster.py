@@ -184,7 +184,10 @@ def test_each_host_runs_every_case_with_data_sent_once(two_hosts, tmp_path, monk
         here = {record.key: record.parameters for record in bench.run(groups)}
         threads = bench.facts()["workers"][0]["threads"]
     with Cluster(replace(two_hosts.settings, each_host=True)) as cluster:
-        records = list(cluster.run(groups))
+        records = []
+        for record in cluster.run(groups):
+            records.append(record)
+            cluster.client.amm.run_once()  # Dask drops spare copies, by itself every two seconds
         workers = cluster.facts()["workers"]
         received = cluster.client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
     wait_until(two_hosts.is_clean)
@@ -193,8 +196,9 @@ def test_each_host_runs_every_case_with_data_sent_once(two_hosts, tmp_path, monk
         assert [record.key for record in ran] == list(here)
         for record in ran:
             assert record.parameters == pytest.approx(here[record.key], rel=1e-12)
-    # Each data set leaves the client once and is passed on once; the generated one not at all.
-    assert sent == [DATA.name, "mine.csv"] and sum(received.values()) <= 2
+    # Each data set goes from the client to each host once; the generated one not at all.
+    assert sorted(sent) == [DATA.name] * 2 + ["mine.csv"] * 2
+    assert sum(received.values()) == 0
     # The nanny's limit of one thread does not reach the workers that are timed.
     assert {w["host"]: w["threads"] for w in workers} == {"east": threads, "west": threads}
 
