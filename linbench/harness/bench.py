@@ -48,7 +48,7 @@ class Bench:
         self.workers: dict[tuple[str, str, str], dict[str, Any]] = {}
         self.limits: dict[tuple[str, str], dict[str, Any]] = {}
         self._source: tuple[Source, Dataset] | None = None
-        self._judge: tuple[tuple[str, str, Objective], Judge] | None = None
+        self._judge: tuple[tuple[str, Objective], str, Judge] | None = None
 
     def __enter__(self) -> Bench:
         return self
@@ -97,7 +97,7 @@ class Bench:
         require_finite(X, "X")
         require_finite(y, "y")
         weights = as_weights(data.weights, len(y), X.dtype)
-        judge = self._judge_for((data.digest, group.dtype, group.objective), X, y, weights)
+        judge = self._judge_for(group, data.digest, X, y, weights)
         folder = self.pool.share(X, y, weights)
         try:
             timed = [case for case in cases if self._check(group, *case, folder, judge)]
@@ -128,13 +128,18 @@ class Bench:
         return self._source[1]
 
     def _judge_for(
-        self, key: tuple[str, str, Objective], X: Host, y: Host, weights: Host | None
+        self, group: Group, digest: str, X: Host, y: Host, weights: Host | None
     ) -> Judge:
-        if not self._judge or self._judge[0] != key:
-            is_same_data = self._judge and self._judge[0][::2] == key[::2]
-            unrounded = self._judge[1] if self._judge and is_same_data else None
-            self._judge = key, Judge(X, y, key[2], weights, unrounded)
-        return self._judge[1]
+        problem, unrounded = (digest, group.objective), None
+        if self._judge:
+            last_problem, last_dtype, last = self._judge
+            if last_problem == problem and last_dtype == group.dtype:
+                return last
+            if last_problem == problem:
+                unrounded = last
+        judge = Judge(X, y, group.objective, weights, unrounded)
+        self._judge = problem, group.dtype, judge
+        return judge
 
     def _is_simulated(self, contender: Contender) -> bool:
         return bool(self.workers.get(contender.place[:3], {}).get("simulated"))
