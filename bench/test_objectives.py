@@ -1,4 +1,4 @@
-"""Default classifiers and a network with Adam, against scikit-learn on the same work."""
+"""Linear classifiers, and a network with Adam, against scikit-learn on the same work."""
 
 import numpy as np
 import pytest
@@ -18,11 +18,19 @@ def run(benchmark, group, fit):
     return benchmark.pedantic(fit, rounds=7, warmup_rounds=1)
 
 
-@pytest.mark.parametrize("solver", ["numpy", "numba", "lbfgs", "newton-cholesky"])
-@pytest.mark.parametrize("name", ["breast_cancer", "digits", "rand"])
-def test_classifier_to_within_one_percent(benchmark, solver, name):
+@pytest.mark.parametrize("solver", ["Classifier", "SGD", "lbfgs", "newton-cholesky"])
+@pytest.mark.parametrize(
+    "name, rows",
+    [("breast_cancer", 0), ("digits", 0), ("rand", 0), ("breast_cancer", 10**5), ("rand", 10**6)],
+)
+def test_linear_classifiers(benchmark, solver, name, rows):
+    if rows and solver in ("SGD", "lbfgs"):
+        pytest.skip("far behind on the small tables, it would take minutes here")
     data = builtin.BUILT_IN[name]()
     X, y = data.X, (data.y > 0 if name == "rand" else data.y).astype(int)
+    if rows:
+        drawn = np.random.default_rng(0).integers(len(y), size=rows)
+        X, y = X[drawn], y[drawn]
     loss = "softmax" if name == "digits" else "logistic"
 
     def theirs(solver, **options):
@@ -33,13 +41,17 @@ def test_classifier_to_within_one_percent(benchmark, solver, name):
         return -np.log(fit.predict_proba(X)[range(len(X)), y]).mean() + L2 * (coef**2).sum() / 2
 
     def fit():
-        if solver in ("numpy", "numba"):
-            return linbench.fit(X, y, loss=loss, l2=L2, backend=solver)
+        if solver == "Classifier":
+            return linbench.Classifier(l2=L2).fit(X, y)
+        if solver == "SGD":
+            return linbench.fit(X, y, loss=loss, l2=L2)
         return theirs(solver).fit(X, y)
 
     least = objective(theirs("newton-cholesky", tol=1e-10).fit(X, y))
-    excess = benchmark.extra_info["excess"] = objective(run(benchmark, name, fit)) / least - 1
-    assert excess < 0.01 or solver == "lbfgs"  # which stops early on unscaled columns
+    fitted = run(benchmark, f"{name}, {len(X):,} rows", fit)
+    excess = benchmark.extra_info["excess"] = objective(fitted) / least - 1
+    if solver != "lbfgs":  # which stops early on unscaled columns
+        assert excess < (1e-10 if solver == "Classifier" else 0.01)
 
 
 @pytest.mark.parametrize("solver", ["numpy", "torch", "jax", "scikit-learn"])

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from linbench.models.functions import Functions
     from linbench.models.network import MLP
     from linbench.solvers.backend import Backend, Unavailable
-    from linbench.solvers.methods import SGD, ClosedForm
+    from linbench.solvers.methods import SGD, ClosedForm, Newton
     from linbench.solvers.registry import Registration
     from linbench.solvers.result import DivergenceError, FitWarning
 
@@ -26,6 +26,7 @@ __all__ = [
     "Fit",
     "FitWarning",
     "Functions",
+    "Newton",
     "Registration",
     "Regressor",
     "Unavailable",
@@ -45,7 +46,7 @@ _HOMES = {
     "models.network": ("MLP",),
     "models.functions": ("Functions",),
     "solvers.backend": ("Backend", "Unavailable"),
-    "solvers.methods": ("SGD", "ClosedForm"),
+    "solvers.methods": ("SGD", "ClosedForm", "Newton"),
     "solvers.registry": ("Registration",),
     "solvers.result": ("DivergenceError", "FitWarning"),
 }

@@ -16,7 +16,7 @@ from linbench.datasets.frames import read_frame
 from linbench.fitted import Fit
 from linbench.models.objective import Model, Objective
 from linbench.solvers.fitting import choose_method, fit_on, require_style
-from linbench.solvers.methods import SGD, ClosedForm, Method
+from linbench.solvers.methods import SGD, Method
 from linbench.solvers.registry import DEFAULT_BACKEND, check_placement, open_backend, registration
 from linbench.solvers.result import FitWarning
 
@@ -93,8 +93,8 @@ def check(
 ) -> pd.DataFrame:
     """Hold every backend and style, or your own `solver`, against the reference: a row per case.
 
-    `method` is an instance, "closed_form" or "sgd". By default backends are checked on every
-    method that the objective has, and a solver on SGD. Without data, the built-in sets are used.
+    `method` is an instance, "closed_form", "newton" or "sgd". By default backends are checked on
+    SGD and any closed form, and a solver on SGD. Without data, the built-in sets are used.
     """
     from linbench.datasets.dataset import Dataset
     from linbench.harness.bench import TIME_LIMIT
@@ -103,11 +103,9 @@ def check(
     from linbench.runs.store import as_frame
     from linbench.shown import Verdicts
 
-    name = method.name if isinstance(method, ClosedForm | SGD) else method
+    name = method.name if isinstance(method, Method) else method
     if name not in (None, *METHODS):
-        raise ValueError(
-            f"method must be ClosedForm(), SGD(), 'closed_form' or 'sgd', not {method!r}"
-        )
+        raise ValueError(f"method must be a method, or one of {', '.join(METHODS)}, not {method!r}")
     solvers = [] if solver is None else solver if isinstance(solver, list | tuple) else [solver]
     if solver_env and not solvers:
         raise ValueError("solver_env needs a solver")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from linbench import api
 from linbench.arrays import Host
 from linbench.models.objective import Model
-from linbench.solvers.methods import SGD, Method
+from linbench.solvers.methods import SGD, Method, Newton
 from linbench.solvers.registry import DEFAULT_BACKEND
+from linbench.solvers.result import TooManyParameters
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -107,8 +109,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Logistic regression for two classes and softmax for more, or a network.
 
-    A slight penalty by default gives separable classes an optimum. Full batches make the
-    result independent of the rows' order.
+    A slight penalty by default gives separable classes an optimum.
     """
 
     l2: float = 1e-4
@@ -119,8 +120,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if np.asarray(y).dtype.kind not in "biuU":
             check_classification_targets(y)
         is_binary = len(np.unique(np.asarray(y))) <= 2
-        method = self.method or (SGD(batch_size=None) if self.model is None else None)
-        self._fit(X, y, sample_weight, loss="logistic" if is_binary else "softmax", method=method)
+        fit = partial(self._fit, X, y, sample_weight, loss="logistic" if is_binary else "softmax")
+        if self.method or self.model:
+            fit()
+        else:
+            try:
+                fit(method=Newton())
+            except TooManyParameters:
+                fit(method=SGD(batch_size=None))  # full batches, so the rows' order does not matter
         self.classes_, self._is_flat = self.fit_.classes, False
         return self
 

@@ -25,7 +25,7 @@ from linbench.runs import store
 from linbench.runs.run import Run
 from linbench.runs.session import add_facts, carry_out, new_info
 from linbench.solvers.labels import number_labels
-from linbench.solvers.methods import SGD
+from linbench.solvers.methods import SGD, Newton
 from linbench.studies.catalog import STUDIES, study_groups, summarize
 
 DECIDED = ("agree", "disagree", "failed", "diverged")
@@ -52,6 +52,8 @@ class Request:
     observer: Observer = Observer()
 
     def __post_init__(self) -> None:
+        if Newton.name in self.settings.methods and (self.settings.solvers or self.functions):
+            raise ValueError("your own solver is checked on sgd or closed_form, not on newton")
         if self.data is None and self.settings.source:
             self.data = self.settings.source.load()
             self.observer.loaded(self.data)

@@ -80,14 +80,16 @@ def fit(
 
 
 def _method(values: dict[str, Any], objective: Any) -> Any:
-    from linbench import SGD, ClosedForm
+    from linbench import SGD, ClosedForm, Newton
     from linbench.cli.settings import sgd_from
     from linbench.solvers.fitting import choose_method
 
     (name,) = values["method"] or [None]
-    if name not in (None, ClosedForm.name, SGD.name):
-        raise ValueError(f"--method must be closed_form or sgd, not {name!r}")
+    if name not in (None, ClosedForm.name, Newton.name, SGD.name):
+        raise ValueError(f"--method must be closed_form, newton or sgd, not {name!r}")
     sgd = sgd_from(values)
+    if name == Newton.name:
+        return choose_method(Newton(), objective)
     if name == ClosedForm.name or name is sgd is None and objective.is_least_squares:
         return choose_method(ClosedForm(), objective)
     return sgd or SGD(seed=values["seed"])

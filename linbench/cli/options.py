@@ -123,7 +123,9 @@ class Descent:
 class Methods:
     method: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="closed_form, or sgd, which any option of SGD implies."),
+        Option(
+            metavar="NAME", help="closed_form, newton, or sgd, which any option of SGD implies."
+        ),
     ] = None
 
 

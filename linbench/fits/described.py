@@ -40,12 +40,18 @@ class Described(Fit):
         return list(self.targets or (["y"] if count == 1 else (f"y{j + 1}" for j in range(count))))
 
     @property
+    def method(self) -> str:
+        if self.epochs:
+            return "sgd"
+        return "newton" if self.objective.classifies else "closed_form"
+
+    @property
     def title(self) -> str:
         what = ", ".join(self.targets) or "y"
         if self.classes is not None and len(self.outputs) == 1:
             what += f" = {self.classes[1]}, against {self.classes[0]}"
-        how = f"SGD, {self.epochs} epochs{STOPS.get(self.status, '')}"
-        return f"{what} ({how if self.epochs else 'closed form'})"
+        how = {"sgd": f"SGD, {self.epochs} epochs", "newton": "Newton's method"}
+        return f"{what} ({how.get(self.method, 'closed form')}{STOPS.get(self.status, '')})"
 
     def parameter_table(self) -> tuple[list[str], list[list[str]]]:
         """Its columns and rows: each term's coefficients, or a network's layers."""

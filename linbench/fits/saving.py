@@ -73,7 +73,7 @@ def _to_json(fit: Described) -> dict[str, Any]:
             "targets": fit.targets,
             "classes": None if fit.classes is None else fit.classes.tolist(),
             "objective": fit.objective.to_json(),
-            "method": "sgd" if fit.epochs else "closed_form",
+            "method": fit.method,
             "dtype": weight.dtype.name,
             "status": fit.status,
             "rank": fit.rank,

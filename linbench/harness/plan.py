@@ -29,7 +29,7 @@ from linbench.harness.settings import METHODS, Settings
 from linbench.models.network import MLP
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.models.parameters import flatten
-from linbench.solvers.methods import SGD, WITH_MOMENTUM, ClosedForm, Method
+from linbench.solvers.methods import SGD, WITH_MOMENTUM, ClosedForm, Method, Newton
 from linbench.solvers.registry import DTYPES, FASTEST_ON_A_CPU, registration
 from linbench.workers.work import VectorAdd, Work
 
@@ -129,6 +129,8 @@ def _checks(
             contenders += peers_of(series)
         yield Group("agreement", data, method, tuple(contenders), settings.dtype, objective)
         yield from ladders(data, method, objective, series, settings.dtype)
+    if Newton.name in settings.methods:  # which has one style, and so no ladder
+        yield Group("agreement", data, Newton(), tuple(series), settings.dtype, objective)
 
 
 def _other_objectives(settings: Settings) -> Iterator[Group]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from linbench.arrays import Array, Host
 
+MANY_VALUES = 256  # logaddexp is one call, but unlike exp and log1p it takes a value at a time
+
 
 @dataclass(frozen=True)
 class Functions:
@@ -28,12 +30,24 @@ def _log_softmax(rows: Host) -> Host:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
 
 
+def _softplus(values: Host) -> Host:
+    if np.size(values) < MANY_VALUES:
+        return np.asarray(np.logaddexp(0, values))
+    return np.asarray(np.maximum(values, 0) + np.log1p(np.exp(-abs(values))))
+
+
+def _sigmoid(values: Host) -> Host:
+    if np.size(values) < MANY_VALUES:
+        return np.asarray(np.exp(-np.logaddexp(0, -values)))
+    return np.asarray(np.exp(np.minimum(values, 0)) / (1 + np.exp(-abs(values))))
+
+
 HOST_FUNCTIONS = Functions(
     exp=np.exp,
     sign=np.sign,
     tanh=np.tanh,
     relu=lambda values: np.maximum(values, 0),
-    sigmoid=lambda values: np.exp(-np.logaddexp(0, -values)),
-    softplus=lambda values: np.logaddexp(0, values),
+    sigmoid=_sigmoid,
+    softplus=_softplus,
     log_softmax=_log_softmax,
 )

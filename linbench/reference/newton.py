@@ -31,6 +31,8 @@ def minimize(problem: Problem) -> Matrices:
         # Softmax is flat along one direction, and dependent columns along others.
         hessian += np.diag(1e-12 * hessian.diagonal() + 1e-14 * hessian.diagonal().min() + 1e-30)
         step, value = np.linalg.solve(hessian, gradient).reshape(matrix.shape), objective(matrix)
+        if len(matrix) > 1:  # a drift of all classes alike would only round the loss
+            step -= step.mean(axis=0)
         if gradient @ step.ravel() <= 1e-14 * value or value < 1e-12:
             break
         while objective(matrix - step) > value:

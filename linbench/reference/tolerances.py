@@ -64,6 +64,16 @@ def expect_solution(ruler: Ruler, solutions: list[LeastSquares]) -> Expected:
     return Expected(Replay([answer], np.empty(0), 0, False), tolerance, rank=first.rank)
 
 
+def allowed_excess(ruler: Ruler, best: Host, least: float) -> float:
+    """How far Newton's method may leave a classifier's objective above the least."""
+    eps, logit_terms = ruler.eps, norm(best * ruler.sizes)
+    promised = 10 * eps ** (2 / 3) * least
+    # A row's loss is the log of a sum near 1, and the reference's own logits are rounded too.
+    of_the_loss = MARGIN * (eps + float(np.finfo(float).eps) * logit_terms)
+    of_the_parameters = (MARGIN * eps * logit_terms) ** 2
+    return float(promised + of_the_loss + of_the_parameters)
+
+
 @np.errstate(all="ignore")
 def stable_tolerance(ruler: Ruler, solution: LeastSquares) -> float:
     """How far a backward-stable solver may err: it rounds [X, 1] as a whole, not by value.

@@ -18,7 +18,7 @@ from linbench.reference.problem import Matrices, Problem
 from linbench.reference.replay import Variation
 from linbench.reference.tolerances import INCONCLUSIVE_ABOVE, MARGIN, Expected
 from linbench.reference.units import standardize
-from linbench.solvers.methods import SGD, ClosedForm, Method
+from linbench.solvers.methods import SGD, ClosedForm, Method, Newton
 from linbench.solvers.result import Deviation, DivergenceError, Fit
 
 PROMISED_EXCESS = 0.01  # of default SGD's objective over the least
@@ -63,6 +63,9 @@ class Judge:
         """Our own closed form is held to more than the backward stability asked of other code."""
         if isinstance(method, SGD) and method.seeks_optimum and self.objective.is_linear:
             return self._judge_optimum(method, result)
+        if isinstance(method, Newton):
+            assert isinstance(result, Fit), "only SGD diverges"
+            return self._judge_newton(result)
         deviation = result.deviation if isinstance(result, Fit) else Deviation()
         expected = self.expected(method, deviation)
         unsure = "inconclusive" if expected.tolerance > INCONCLUSIVE_ABOVE else "disagree"
@@ -171,6 +174,20 @@ class Judge:
             elif self.objective.is_least_squares and self._rounding_hides_the_solution():
                 judgement.verdict = "inconclusive"
         return judgement
+
+    def _judge_newton(self, fit: Fit) -> Judgement:
+        """By its loss, as a classifier's best parameters need not be unique, or finite."""
+        (reached,), (best,) = _matrices(fit), self.optimum
+        if fit.status == "separable" and self.problem.is_separated_by(reached):
+            return Judgement("agree", note="These classes are separable, so there is no optimum.")
+        least = self.problem.value([best])
+        excess = self.problem.value([reached]) - least
+        allowed = tolerances.allowed_excess(self.ruler, best, least)
+        judgement = _compare(excess, allowed)
+        if not excess <= allowed and judgement.verdict != "inconclusive":
+            reason = f"its loss is {_off_by(excess, allowed)}"
+            judgement = replace(judgement, verdict="disagree", reason=reason)
+        return replace(judgement, digits=None, loss_digits=digits(abs(excess) / (least or 1)))
 
     def _rounding_hides_the_solution(self) -> bool:
         return self.expected(ClosedForm()).tolerance > INCONCLUSIVE_ABOVE

@@ -17,7 +17,7 @@ MODELS = (
     "neural network",
     "vector addition",
 )
-METHODS = {"closed_form": "closed form", "sgd": "SGD", "vector_add": ""}
+METHODS = {"closed_form": "closed form", "newton": "Newton", "sgd": "SGD", "vector_add": ""}
 STYLES = {
     "loop": "Python loop",
     "module": "high-level API",

@@ -1,4 +1,4 @@
-"""The two ways to fit, as plain settings."""
+"""The ways to fit, as plain settings."""
 
 from __future__ import annotations
 
@@ -38,6 +38,13 @@ class ClosedForm:
     """The least-squares solution; of least norm where there is more than one."""
 
     name: ClassVar[str] = "closed_form"
+
+
+@dataclass(frozen=True)
+class Newton:
+    """A linear classifier's optimum, by Newton's method."""
+
+    name: ClassVar[str] = "newton"
 
 
 @dataclass(frozen=True)
@@ -161,7 +168,7 @@ class SGD:
                 yield order[start : start + size]
 
 
-Method: TypeAlias = ClosedForm | SGD
+Method: TypeAlias = ClosedForm | Newton | SGD
 
 
 def _positive(name: str, value: Any, or_zero: bool = False) -> float:

@@ -39,7 +39,8 @@ class Registration:
     leads: int = 0  # in a diff, the higher sets the start, and the other script is started twice
 
     def styles_for(self, method_name: str) -> tuple[str, ...]:
-        return tuple(s for s in self.styles if method_name == "sgd" or s in ARRAY_STYLES)
+        allowed = {"sgd": self.styles, "newton": ("tuned",)}.get(method_name, ARRAY_STYLES)
+        return tuple(style for style in self.styles if style in allowed)
 
 
 def _extra(name: str) -> str:

@@ -18,6 +18,10 @@ class FitWarning(UserWarning):
     """The fit is usable, but is one of many solutions, has no optimum, or ignored a setting."""
 
 
+class TooManyParameters(ValueError):
+    """The model is too large for Newton's method."""
+
+
 class DivergenceError(ArithmeticError):
     """SGD blew up. `losses` and `path` hold the epochs that ran, if history was kept."""
 

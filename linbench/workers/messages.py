@@ -11,7 +11,7 @@ import numpy as np
 from linbench.arrays import Host
 from linbench.models.objective import Objective
 from linbench.solvers.backend import Unavailable
-from linbench.solvers.result import Deviation, DivergenceError, Fit
+from linbench.solvers.result import Deviation, DivergenceError, Fit, TooManyParameters
 
 
 class WorkerError(RuntimeError):
@@ -54,6 +54,8 @@ def encode_error(error: BaseException) -> dict[str, Any]:
         return message | history | {"error": "diverged", "epoch": error.epoch}
     if isinstance(error, Unavailable):
         return message | {"error": "unavailable"}
+    if isinstance(error, TooManyParameters):
+        return message | {"error": "large"}
     if type(error) is ValueError:
         return message | {"error": "value"}
     return message | {"message": "".join(traceback.format_exception(error, limit=-4))[-4000:]}
@@ -63,6 +65,11 @@ def decode_error(message: dict[str, Any]) -> Exception:
     if message["error"] == "diverged":
         losses, path = np.array(message["losses"]), np.array(message["path"])
         return DivergenceError(message["message"], message["epoch"], losses, path)
-    kinds = {"unavailable": Unavailable, "value": ValueError, "other": WorkerError}
+    kinds = {
+        "unavailable": Unavailable,
+        "large": TooManyParameters,
+        "value": ValueError,
+        "other": WorkerError,
+    }
     error: Exception = kinds[message["error"]](message["message"])
     return error

@@ -114,6 +114,13 @@ class Prepared:
     def on_device(self, parameters: Host) -> Layers:
         return map_layers(self.ops.floats, unflatten(parameters, self.start))
 
+    def as_layers(self, parameters: Host) -> list[tuple[Host, Host]]:
+        """As a fit has them: a copy, with biases of zero where there is no intercept."""
+        return [
+            (weight, np.zeros(len(weight), self.ops.dtype) if bias is None else bias)
+            for weight, bias in unflatten(parameters.copy(), self.start)
+        ]
+
     def predictions(self, parameters: Host) -> Array:
         return self.objective.model.forward(self.functions, self.on_device(parameters), self.X)[-1]
 
@@ -135,6 +142,9 @@ class Prepared:
         sums = self.ops.sum_tiles(gradient_sums, self.X, self.y, coef[0], intercept[0])
         gradient: Host = np.append(*sums)[: len(parameters)] / self.rows
         return gradient
+
+    def value_and_gradient(self, parameters: Host) -> tuple[float, Host]:
+        return self._sums(parameters, with_gradient=True)
 
     @cached_property
     def _targets_and_weights(self) -> Array:

@@ -51,10 +51,7 @@ def solve(ops: Backend, problem: Problem, objective: Objective, method: SGD, sty
         require_finite_problem(ops, problem.X, problem.y)
         _raise_divergence(data, method, epochs, history, user_path, limit)
 
-    layers = [
-        (weight, np.zeros(len(weight), ops.dtype) if bias is None else bias)
-        for weight, bias in unflatten(user_path[-1].copy(), data.start)
-    ]
+    layers = data.as_layers(user_path[-1])
     fit = Fit(layers, objective, status or descent.status, epochs=epochs, classes=problem.classes)
     fit.techniques, fit.deviation = tuple(descent.techniques), descent.deviation
     unused = [f"{method.optimizer} does not use {name}" for name in method.unused_settings()]

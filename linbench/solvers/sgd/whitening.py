@@ -40,7 +40,7 @@ class Basis:
         return np.append(weight.reshape(self.data.outputs, -1) @ self.matrix.T, bias)
 
 
-def well_conditioned(data: Prepared) -> Basis | None:
+def well_conditioned(data: Prepared, most_ratio: float = WELL_CONDITIONED) -> Basis | None:
     """The standardized features as they are, if a sample of rows shows that they will do."""
     if data.features >= data.rows:
         return None
@@ -50,7 +50,7 @@ def well_conditioned(data: Prepared) -> Basis | None:
         curvatures = np.linalg.eigvalsh(moments).tolist()
     # All the rows have a mean curvature of 1, whatever the sample has.
     least, most = curvatures[0], max(curvatures[-1], 1.0)
-    if least * WELL_CONDITIONED < most:
+    if least * most_ratio < most:
         return None
     # The other rows can only add curvature to what the sample has.
     return Basis(data, least, most, least * sample.rows / data.rows)

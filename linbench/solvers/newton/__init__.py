@@ -1,0 +1,1 @@
+"""A linear classifier's optimum, by Newton's method."""
