@@ -121,13 +121,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             check_classification_targets(y)
         is_binary = len(np.unique(np.asarray(y))) <= 2
         fit = partial(self._fit, X, y, sample_weight, loss="logistic" if is_binary else "softmax")
+        descent = SGD(batch_size=None)  # full batches, so that the rows' order does not matter
         if self.method or self.model:
             fit()
         else:
             try:
-                fit(method=Newton())
+                fit(method=Newton() if self.style == "tuned" else descent)
             except TooManyParameters:
-                fit(method=SGD(batch_size=None))  # full batches, so the rows' order does not matter
+                fit(method=descent)
         self.classes_, self._is_flat = self.fit_.classes, False
         return self
 

@@ -18,7 +18,7 @@ from linbench.solvers.closed_form.gram import RoughSums, gram_sums, rotated_sums
 from linbench.solvers.closed_form.uncertainty import residual_squares
 from linbench.solvers.columns import sample_rows
 from linbench.solvers.methods import SGD
-from linbench.solvers.sgd.passes import ObjectiveSums, turned
+from linbench.solvers.sgd.passes import ObjectiveSums, squared_lengths, turned
 from linbench.solvers.sgd.runners import Runner, Training
 
 from ..numpy.arrays import NumPyBackend
@@ -28,8 +28,16 @@ from .network import NetworkRunner, network_sums
 from .shuffle import matches_numpy, permutations
 from .training import LinearRunner, objective_sums
 
-# These are only views, or calls to BLAS.
-SHARED = sample_rows, neighbours, residual_sums, residual_squares, combination_sums, turned
+# These are only views, calls to BLAS, or seldom needed.
+SHARED = (
+    sample_rows,
+    neighbours,
+    residual_sums,
+    residual_squares,
+    combination_sums,
+    turned,
+    squared_lengths,
+)
 
 
 class NumbaBackend(NumPyBackend):

@@ -8,6 +8,7 @@ from pathlib import Path
 from linbench.cli.terminal import plain, print_table, results
 from linbench.harness.record import VERDICTS, Record, Role
 from linbench.report.findings import first_screen
+from linbench.report.names import METHODS
 from linbench.report.units import format_digits
 from linbench.report.verdict import notices, verdict_line
 from linbench.runs.run import Run
@@ -53,16 +54,16 @@ def _print_backends(records: list[Record], dtype: str) -> None:
         ]
         return format_digits(min(scored)[0]) + "*" * min(scored)[1] if scored else "-"
 
+    # No objective has both.
+    exact = "newton" if any(record.method == "newton" for record in records) else "closed_form"
     rows = []
     for series, cases in by_series.items():
         counts = Counter(case.verdict for case in cases)
         verdicts = ", ".join(
             f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]
         )
-        rows.append(
-            [series, verdicts, least_digits(cases, "closed_form"), least_digits(cases, "sgd")]
-        )
-    print_table("", ["backend", "cases", "least digits: closed form", "SGD"], rows)
+        rows.append([series, verdicts, *(least_digits(cases, method) for method in (exact, "sgd"))])
+    print_table("", ["backend", "cases", f"least digits: {METHODS[exact]}", "SGD"], rows)
     for note in dict.fromkeys(
         f"{record.note.split('. ')[0].rstrip('.')}." for record in records if record.note
     ):

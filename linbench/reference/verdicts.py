@@ -187,7 +187,9 @@ class Judge:
         if not excess <= allowed and judgement.verdict != "inconclusive":
             reason = f"its loss is {_off_by(excess, allowed)}"
             judgement = replace(judgement, verdict="disagree", reason=reason)
-        return replace(judgement, digits=None, loss_digits=digits(abs(excess) / (least or 1)))
+        correct = digits(abs(excess) / (least or 1))
+        note = "Newton's method is held to the least loss, and its digits are those of the loss."
+        return replace(judgement, digits=correct, loss_digits=correct, note=note)
 
     def _rounding_hides_the_solution(self) -> bool:
         return self.expected(ClosedForm()).tolerance > INCONCLUSIVE_ABOVE

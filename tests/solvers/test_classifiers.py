@@ -179,3 +179,18 @@ def test_a_penalty_on_columns_of_small_units_does_not_stall_the_default_rate():
     data = builtin.breast_cancer()
     fits = [linbench.fit(data.X, data.y, SGD(epochs=n), None, "logistic", 1.0) for n in (None, 50)]
     assert fits[1].losses[-1] < 1.5 * fits[0].losses[-1]
+
+
+@pytest.mark.parametrize("far", 10.0 ** np.arange(2, 12))
+@pytest.mark.parametrize("loss", ["logistic", "softmax"])
+def test_a_far_outlier_does_not_hide_its_column(loss, far):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 3))
+    y = (X[:, :2] + random.gumbel(size=(1000, 2))).argmax(axis=1)
+    X[np.argmax(y == 0), 0] = 50  # already so far on its own side that it has no loss
+    judge = Judge(X.copy(), y, Objective.of(loss=loss, l2=1e-4))
+    X[np.argmax(y == 0), 0] = far
+    fit = linbench.fit(X, y, loss=loss, l2=1e-4)
+    reached = judge.problem.value([np.column_stack(fit.layers[0])])
+    assert reached <= 1.01 * judge.problem.value(judge.optimum)
+    assert fit.losses[-1] == pytest.approx(reached)

@@ -148,3 +148,29 @@ def test_check_holds_it_against_the_reference():
     cases = linbench.check(method=Newton(), loss="softmax", l2=0.01, backend="numpy")
     assert len(cases) == len(builtin.CLASSIFICATION)
     assert set(cases.verdict) == {"agree"} and set(cases.method) == {"newton"}
+    assert cases.digits.min() > 12
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("dtype, far", [("float32", 1e7), ("float64", 1e12), ("float64", 1e18)])
+def test_a_far_outlier_on_its_own_side_changes_nothing(fit, dtype, far, classes):
+    X, y = noisy_classes(1000, classes)
+    loss = "logistic" if classes == 2 else "softmax"
+    expected = linbench.fit(X, y, Newton(), loss=loss, l2=1e-3 * 1001 / 1000)
+    outlier = [[far, 0, 0]]
+    X, y = np.vstack([X, outlier]), np.append(y, expected.predict(outlier))
+    found = fit(X, y, Newton(), loss=loss, l2=1e-3, dtype=dtype)
+    assert_allclose(found.coef, expected.coef, atol=1e-4 if dtype == "float32" else 1e-8)
+    assert found.objective.l2 == 1e-3
+
+
+def test_far_outliers_on_both_sides_silence_only_their_own_column():
+    X, y = noisy_classes(1000, 2)
+    expected = linbench.fit(X[:, 1:], y, Newton(), loss="logistic")
+    outliers = [[1e12, 0, 0], [-1e12, 0, 0], [0, 1e12 * np.sign(expected.coef[0]), 0]]
+    found = linbench.fit(np.vstack([X, outliers]), [*y, 1, 1, 1], Newton(), loss="logistic")
+    assert_allclose(found.coef, [0, *expected.coef], atol=0.01)
+
+
+def test_the_classifier_descends_in_a_style_that_newton_lacks():
+    assert linbench.Classifier(style="vectorized").fit(*noisy_classes(50, 2)).fit_.method == "sgd"

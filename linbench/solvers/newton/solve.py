@@ -14,10 +14,11 @@ from linbench.solvers.inputs import require_finite_problem
 from linbench.solvers.methods import SGD
 from linbench.solvers.newton.curvature import Curvature
 from linbench.solvers.newton.hessian import hessian
+from linbench.solvers.outliers import fit_around_outliers
 from linbench.solvers.problem import Problem
 from linbench.solvers.result import Fit, TooManyParameters
 from linbench.solvers.sgd.prepared import Prepared
-from linbench.solvers.sgd.scaling import prepare
+from linbench.solvers.sgd.scaling import Scaling
 from linbench.solvers.sgd.separation import separates, separation_warnings
 from linbench.solvers.sgd.whitening import well_conditioned, whitened
 
@@ -36,7 +37,13 @@ def solve(ops: Backend, problem: Problem, objective: Objective) -> Fit:
             f"Newton's method takes at most {MOST_PARAMETERS:,} parameters, "
             f"and this model has {count:,}; use SGD"
         )
-    data, scaling = prepare(ops, problem, objective, SGD())  # standardized as for default SGD
+    far_from = ops.eps**-0.5  # which would cost the other rows half their digits
+    return fit_around_outliers(ops, problem, objective, SGD(), far_from, _fit)
+
+
+def _fit(data: Prepared, scaling: Scaling, problem: Problem) -> Fit:
+    """`data` is standardized, as for default SGD."""
+    ops = data.ops
     if not math.isfinite(data.trace):
         require_finite_problem(ops, problem.X, problem.y)
         raise ValueError(f"the squares of the data overflow {ops.dtype}; rescale it")
@@ -44,7 +51,7 @@ def solve(ops: Backend, problem: Problem, objective: Objective) -> Fit:
     found, _ = _minimize(basis.data, relative_gain=ops.eps ** (2 / 3), absolute_gain=ops.eps)
     parameters = basis.standardized(found)
     layers = data.as_layers(scaling.to_user(data, [parameters])[0])
-    fit = Fit(layers, objective, classes=problem.classes)
+    fit = Fit(layers, data.objective, classes=problem.classes)
     fit.techniques = () if basis.matrix is None else ("whitening",)
     fit.warnings = separation_warnings(basis.data, found)
     if fit.warnings and separates(basis.data, found):
@@ -90,7 +97,8 @@ def _minimize(
         step, value, following = reached
         curvature.learn(step, following - gradient)
         parameters, gradient, last_gain = parameters + step, following, gain
-    raise ValueError("Newton's method did not reach the optimum; try float64 or a penalty")
+    remedy = "float64" if data.ops.dtype == "float32" else "a larger penalty (l2), or SGD"
+    raise ValueError(f"rounding keeps Newton's method from the optimum; try {remedy}")
 
 
 def _start(data: Prepared) -> tuple[Host, Curvature | None]:

@@ -52,6 +52,12 @@ def turned(X: Array, means: Array | None, matrix: Array) -> Array:
     return shifted(X, means) @ matrix
 
 
+def squared_lengths(X: Array, centres: Array, scales: Array) -> Array:
+    """As a column."""
+    scaled = (X - centres) * scales
+    return (scaled * scaled).sum(1).reshape(-1, 1)
+
+
 def length_powers(X: Array, row_weights: Array, column_weights: Array) -> Any:
     lengths = ((X * X) @ column_weights) * row_weights
     lengths *= lengths

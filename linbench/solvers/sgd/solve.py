@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import NoReturn
 
@@ -16,6 +17,7 @@ from linbench.models.parameters import flatten, unflatten
 from linbench.solvers.backend import Backend
 from linbench.solvers.inputs import require_finite_problem
 from linbench.solvers.methods import SGD
+from linbench.solvers.outliers import fit_around_outliers
 from linbench.solvers.problem import Problem
 from linbench.solvers.result import DivergenceError, Fit
 from linbench.solvers.sgd.convex import minimize_convex
@@ -27,10 +29,18 @@ from linbench.solvers.sgd.scaling import Scaling, prepare
 from linbench.solvers.sgd.separation import separation_warnings
 
 DIVERGED_LOSS_RATIO = 100
+FAR_FROM = 1000  # typical distances, from which an outlier can hide over 1% of the loss
 
 
 def solve(ops: Backend, problem: Problem, objective: Objective, method: SGD, style: str) -> Fit:
-    data, scaling = prepare(ops, problem, objective, method)
+    fit = partial(_fit, method=method, style=style)
+    if method.seeks_optimum and objective.is_linear and objective.classifies:
+        return fit_around_outliers(ops, problem, objective, method, FAR_FROM, fit)
+    return fit(*prepare(ops, problem, objective, method), problem)
+
+
+def _fit(data: Prepared, scaling: Scaling, problem: Problem, method: SGD, style: str) -> Fit:
+    ops, objective = data.ops, data.objective
     # A saturating function could hide an infinity that least squares would show.
     squares = data.trace if method.lr is None or not objective.is_least_squares else 0
     if not math.isfinite(data.loss_at_zero + squares):
