@@ -117,9 +117,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         y = self._targets(y)
         y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        if np.asarray(y).dtype.kind not in "biuU":
+        labels = np.asarray(y)
+        if labels.dtype.kind not in "biuU":
             check_classification_targets(y)
-        is_binary = len(np.unique(np.asarray(y))) <= 2
+        others = labels.compress(labels != labels[:1])  # quicker than np.unique
+        is_binary = (others == others[:1]).all()
         fit = partial(self._fit, X, y, sample_weight, loss="logistic" if is_binary else "softmax")
         descent = SGD(batch_size=None)  # full batches, so that the rows' order does not matter
         if self.method or self.model:
