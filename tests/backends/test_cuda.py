@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linbench
-from linbench import MLP, SGD, ClosedForm
+from linbench import MLP, SGD, ClosedForm, Newton
 from linbench.datasets.correlated import correlated
 from linbench.models.objective import Objective
 from linbench.reference.problem import Problem
@@ -25,6 +25,7 @@ FITS = {
     "adam": (replace(DESCENT, optimizer="adam", clip=1), {"weights": True}, "one"),
     "defaults": (SGD(), {}, "one"),
     "logistic": (DESCENT, {"loss": "logistic", "l2": 0.01}, "2 labels"),
+    "newton": (Newton(), {"loss": "softmax", "l2": 0.01}, "3 labels"),
     "network": (DESCENT, {"loss": "softmax", "model": MLP((4,))}, "3 labels"),
 }
 
@@ -123,7 +124,7 @@ def test_data_on_the_device_gives_the_same_fit(require, name, device, kind):
 
 @pytest.mark.gpu
 @pytest.mark.filterwarnings("ignore::linbench.FitWarning")
-@pytest.mark.parametrize("kind", FITS)
+@pytest.mark.parametrize("kind", [kind for kind in FITS if kind != "newton"])
 def test_rows_stay_on_the_card_and_no_step_waits(require, traffic, name, kind):
     require(name, "cuda")
     rows = 8192
@@ -134,6 +135,18 @@ def test_rows_stay_on_the_card_and_no_step_waits(require, traffic, name, kind):
         fit = linbench.fit(**given, backend=name, device="cuda", style=style)
         assert 0 < traffic["values"] < rows / 8, style
         assert 0 < traffic["waits"] < 40 + 4 * fit.epochs, style  # an epoch has 256 steps
+
+
+@pytest.mark.gpu
+def test_what_newtons_method_fetches_does_not_grow_with_the_rows(require, traffic, name):
+    require(name, "cuda")
+    fetched = []
+    for rows in (8192, 8 * 8192):
+        given = on_device(arguments("newton", rows), name)
+        traffic.clear()
+        linbench.fit(**given, backend=name, device="cuda")
+        fetched.append(traffic["values"])
+    assert 0 < fetched[1] < 2 * fetched[0] < 8192  # its Hessians
 
 
 @pytest.mark.gpu
