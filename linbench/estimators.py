@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
 
@@ -58,7 +58,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
 
     def _fit(self, X: Any, y: Any, weights: Any, **settings: Any) -> Self:
-        settings = self.get_params(deep=False) | settings
+        # get_params would inspect the signature anew, which a fit of 2 ms notices.
+        settings = {field.name: getattr(self, field.name) for field in fields(self)} | settings
         self.fit_ = api.fit(self._checked(X, reset=True), y, weights=weights, **settings)
         return self
 
