@@ -50,7 +50,7 @@ def races(run: Run) -> list[Race]:
     found = []
     entrants = cases.in_order(record for record in run.records if record.suite == "race")
     for group in cases.grouped(entrants, lambda r: (r.group, r.host)).values():
-        for ours in cases.in_order(group):
+        for ours in group:
             for target in ours.tags.get("targets", []):
                 rivals = [r for r in group if f"{r.backend}/{r.style}" in target["rivals"]]
                 # An environment's solver races that environment's rivals, if it has any.

@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 import linbench
 from linbench.datasets import builtin
+from linbench.datasets.preparation import resample
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:Stochastic Optimizer")]
 L2 = 1e-3
@@ -25,12 +26,10 @@ def run(benchmark, group, fit):
 )
 def test_linear_classifiers(benchmark, solver, name, rows):
     if rows and solver in ("SGD", "lbfgs"):
-        pytest.skip("far behind on the small tables, it would take minutes here")
+        pytest.skip("it is timed on the small tables only, where it is far behind")
     data = builtin.BUILT_IN[name]()
+    data = resample(data, rows) if rows else data
     X, y = data.X, (data.y > 0 if name == "rand" else data.y).astype(int)
-    if rows:
-        drawn = np.random.default_rng(0).integers(len(y), size=rows)
-        X, y = X[drawn], y[drawn]
     loss = "softmax" if name == "digits" else "logistic"
 
     def theirs(solver, **options):

@@ -16,7 +16,7 @@ from linbench.datasets.frames import read_frame
 from linbench.fitted import Fit
 from linbench.models.objective import Model, Objective
 from linbench.solvers.fitting import choose_method, fit_on, require_style
-from linbench.solvers.methods import SGD, Method
+from linbench.solvers.methods import METHODS, SGD, Method
 from linbench.solvers.registry import DEFAULT_BACKEND, check_placement, open_backend, registration
 from linbench.solvers.result import FitWarning
 
@@ -98,7 +98,7 @@ def check(
     """
     from linbench.datasets.dataset import Dataset
     from linbench.harness.bench import TIME_LIMIT
-    from linbench.harness.settings import METHODS, SOLVER_TIME_LIMIT, Settings
+    from linbench.harness.settings import SOLVER_TIME_LIMIT, Settings
     from linbench.orchestration import Request, execute
     from linbench.runs.store import as_frame
     from linbench.shown import Verdicts

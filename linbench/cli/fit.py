@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,16 +81,12 @@ def fit(
 
 
 def _method(values: dict[str, Any], objective: Any) -> Any:
-    from linbench import SGD, ClosedForm, Newton
     from linbench.cli.settings import sgd_from
     from linbench.solvers.fitting import choose_method
+    from linbench.solvers.methods import METHODS, SGD
 
     (name,) = values["method"] or [None]
-    if name not in (None, ClosedForm.name, Newton.name, SGD.name):
+    if name not in (None, *METHODS):
         raise ValueError(f"--method must be closed_form, newton or sgd, not {name!r}")
-    sgd = sgd_from(values)
-    if name == Newton.name:
-        return choose_method(Newton(), objective)
-    if name == ClosedForm.name or name is sgd is None and objective.is_least_squares:
-        return choose_method(ClosedForm(), objective)
-    return sgd or SGD(seed=values["seed"])
+    method = sgd_from(values) or choose_method(METHODS[name]() if name else None, objective)
+    return replace(method, seed=values["seed"]) if isinstance(method, SGD) else method

@@ -25,11 +25,11 @@ from linbench.harness.cases import ROUNDS, Contender, Group
 from linbench.harness.gpu_races import gpu_races
 from linbench.harness.races import races, table_race
 from linbench.harness.rivals import peers_of
-from linbench.harness.settings import METHODS, Settings
+from linbench.harness.settings import Settings
 from linbench.models.network import MLP
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.models.parameters import flatten
-from linbench.solvers.methods import SGD, WITH_MOMENTUM, ClosedForm, Method, Newton
+from linbench.solvers.methods import METHODS, SGD, WITH_MOMENTUM, ClosedForm, Method, Newton
 from linbench.solvers.registry import DTYPES, FASTEST_ON_A_CPU, registration
 from linbench.workers.work import VectorAdd, Work
 

@@ -12,14 +12,13 @@ from linbench.harness.cases import Contender
 from linbench.harness.gate import Gate
 from linbench.models.objective import LEAST_SQUARES, Objective
 from linbench.solvers.fitting import choose_method
-from linbench.solvers.methods import SGD, ClosedForm, Newton
+from linbench.solvers.methods import METHODS, SGD
 from linbench.solvers.registry import check_placement, registration, registrations
 from linbench.workers.environments import Environment
 
 SOLVER_TIME_LIMIT = 30.0  # for checking a user's solver, where a hang is a likely mistake
 THRESHOLD = 0.1  # the slowdown that is allowed
 PROFILES = ("default", "full", "gpu")
-METHODS = ("closed_form", "newton", "sgd")
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,8 @@ class Settings:
         ):
             if value not in choices:
                 raise ValueError(f"{value!r} is not one of {', '.join(choices)}")
-        for method in (ClosedForm(), Newton()):
-            if method.name in self.methods:
-                choose_method(method, self.objective)
+        for name in self.methods:
+            choose_method(METHODS[name](), self.objective)
         if not 0 < self.time_limit < 1e6:
             raise ValueError("--time-limit must be between 0 and a million seconds")
         if self.rounds is not None and self.rounds < 1:

@@ -183,10 +183,7 @@ class Judge:
         least = self.problem.value([best])
         excess = self.problem.value([reached]) - least
         allowed = tolerances.allowed_excess(self.ruler, best, least)
-        judgement = _compare(excess, allowed)
-        if not excess <= allowed and judgement.verdict != "inconclusive":
-            reason = f"its loss is {_off_by(excess, allowed)}"
-            judgement = replace(judgement, verdict="disagree", reason=reason)
+        judgement = _compare(excess, allowed, "its loss is")
         correct = digits(abs(excess) / (least or 1))
         note = "Newton's method is held to the least loss, and its digits are those of the loss."
         return replace(judgement, digits=correct, loss_digits=correct, note=note)
@@ -236,16 +233,16 @@ def _matrices(fit: Fit) -> Matrices:
     return [np.column_stack([weight, bias]).astype(float) for weight, bias in fit.layers]
 
 
-def _compare(error: float, tolerance: float) -> Judgement:
+def _compare(error: float, tolerance: float, what: str = "the parameters are") -> Judgement:
     judgement = Judgement("agree", "", digits(error), None, min(tolerance, 1.0))
     if tolerance > INCONCLUSIVE_ABOVE:
         judgement.verdict = "inconclusive"
         judgement.reason = (
             "this precision cannot determine the answer: one rounding of the data moves it too far"
         )
-    elif error > tolerance:
+    elif not error <= tolerance:
         judgement.verdict = "disagree"
-        judgement.reason = f"the parameters are {_off_by(error, tolerance)}"
+        judgement.reason = f"{what} {_off_by(error, tolerance)}"
     return judgement
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from linbench.harness.record import Record
-from linbench.report import names
+from linbench.report import cases, names
 from linbench.report.units import (
     MISSING,
     format_bytes,
@@ -40,7 +40,7 @@ def _row(r: Record, task: names.Tasks) -> list[Any]:
         remarks.append(f"{format_bytes(r.device_peak_bytes)} on the GPU")
     return [
         task(r),
-        [names.data(r), r.rows * r.features],
+        [names.data(r), cases.size(r)],
         names.framework(r),
         names.style(r),
         [format_seconds(r.seconds), r.seconds],

@@ -17,8 +17,8 @@ from linbench.solvers.registry import BUILT_IN, DEFAULT_BACKEND
 ABOUT = (
     "A process pays once to import a framework, beyond NumPy, which all of them load, and once "
     "more on its first call. That extra is the most that a first call took beyond its "
-    "slowest later "
-    "one, on any data. The last column sets both against the same costs of the NumPy solver."
+    "slowest later one, on any data. The last column sets both against the same costs of the "
+    "NumPy solver."
 )
 CACHED = (
     "Numba keeps its compiled code on disk: a machine's first process compiles it, and later ones "

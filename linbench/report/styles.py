@@ -108,7 +108,8 @@ def _table(by_task: dict[str, list[Price]], styles: Sequence[str]) -> Table:
 def _data(records: list[Record]) -> str:
     """Loops share a data set, but not a row count."""
     least, most = (pick(records, key=lambda r: r.rows) for pick in (min, max))
-    return names.data(most) + f", cut to as few as {least.rows:,} rows" * (least.rows < most.rows)
+    cut = f"cut to as few as {least.rows:,} rows" if least.rows < most.rows else ""
+    return names.joined(names.data(most), cut)
 
 
 def _chart(task: str, found: list[Price]) -> Chart:

@@ -128,6 +128,13 @@ def require_finite_problem(ops: Backend, X: Array, y: Array) -> None:
             require_finite(ops.numpy(values), name)
 
 
+def require_finite_squares(ops: Backend, X: Array, y: Array, squares: float) -> None:
+    """Name what made a sum of the data's squares non-finite, if it is."""
+    if not math.isfinite(squares):
+        require_finite_problem(ops, X, y)
+        raise ValueError(f"the squares of the data overflow {ops.dtype}; rescale it")
+
+
 def largest(ops: Backend, values: Array) -> float:
     """The largest magnitude."""
     return float(abs(values if ops.owns(values) else ops.numpy(values)).max())

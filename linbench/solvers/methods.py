@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from numbers import Integral, Real
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, get_args
 
 import numpy as np
 
@@ -169,6 +169,7 @@ class SGD:
 
 
 Method: TypeAlias = ClosedForm | Newton | SGD
+METHODS: dict[str, type[Method]] = {kind.name: kind for kind in get_args(Method)}
 
 
 def _positive(name: str, value: Any, or_zero: bool = False) -> float:

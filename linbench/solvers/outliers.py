@@ -12,8 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from linbench.arrays import Array
+from linbench.models.linear import affine
 from linbench.models.objective import Objective
-from linbench.models.parameters import flatten
+from linbench.models.parameters import map_layers
 from linbench.solvers.backend import Backend
 from linbench.solvers.methods import SGD
 from linbench.solvers.problem import Problem
@@ -55,8 +56,8 @@ def fit_around_outliers(
 
 
 def _row_losses(raw: Prepared, fit: Fit) -> Array:
-    parameters = flatten([(weight, bias if raw.intercept else None) for weight, bias in fit.layers])
-    outputs, targets = raw.predictions(parameters), raw.y.reshape(raw.rows, -1)
+    (layer,) = map_layers(raw.ops.floats, list(fit.layers))
+    outputs, targets = affine(layer, raw.X), raw.y.reshape(raw.rows, -1)
     return raw.objective.loss.terms(raw.functions, outputs, targets).sum(1)
 
 

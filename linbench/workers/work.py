@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, TypeAlias
 
-from linbench.solvers.methods import SGD, ClosedForm, Method, Newton
+from linbench.solvers.methods import METHODS, SGD, Method
 
 # A case's key hashes these, so they are left out while at their defaults: baselines must match.
 LATER_SETTINGS = ("momentum", "betas", "eps", "weight_decay")
@@ -31,6 +31,6 @@ def to_json(work: Work) -> dict[str, Any]:
 
 
 def from_json(saved: dict[str, Any]) -> Work:
-    kinds: dict[str, Any] = {kind.name: kind for kind in (ClosedForm, Newton, SGD, VectorAdd)}
+    kinds: dict[str, Any] = {**METHODS, VectorAdd.name: VectorAdd}
     work: Work = kinds[saved["name"]](**{k: v for k, v in saved.items() if k != "name"})
     return work

@@ -19,7 +19,7 @@ _TOTAL = re.compile(
 _MEAN = re.compile(r"(average|avg|mean):?")
 
 
-def drop_margins(table: Sheet, target: int) -> None:
+def drop_margins(table: Sheet, target: int, told_as: str = "Left out row") -> None:
     table.drop(_rows_that_read(table, [""] * len(table.names), target))
     if repeats := _rows_that_read(table, table.names, target):  # from joining files end to end
         table.drop(repeats)
@@ -27,7 +27,7 @@ def drop_margins(table: Sheet, target: int) -> None:
     end = len(table.rows)
     while end > max(1, len(table.rows) - 30) and (reason := _footer(table, target, end - 1)):
         end -= 1
-        table.notes.append(f"Left out row {table.rows[end]}: {reason}.")
+        table.notes.append(f"{told_as} {table.rows[end]}: {reason}.")
     table.drop(range(end, len(table.rows)))
 
 

@@ -45,15 +45,14 @@ def read_new_rows(
         every, categories = table.rows, encoder.encoding.categories if encoder.encoding else {}
         # A remark or a total then has a gap where the model needs a number.
         if table.for_people and len(categories) < len(places):
-            drop_margins(table, next(p for i, p in enumerate(places) if i not in categories))
+            numeric = next(p for i, p in enumerate(places) if i not in categories)
+            drop_margins(table, numeric, told_as="No data in row")
         columns = _columns(table, places, encoder, options.decimal)
     positions = pl.Series(np.searchsorted(table.rows, every)).set(
         pl.Series(~np.isin(every, table.rows)), None
     )
     frame = pl.DataFrame(dict(zip(wanted, columns, strict=True)))
-    return frame.select(pl.all().gather(positions)), [
-        note.replace("Left out row", "No data in row") for note in table.notes
-    ]
+    return frame.select(pl.all().gather(positions)), table.notes
 
 
 def _place(table: Sheet, name: str) -> int:

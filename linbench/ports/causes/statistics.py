@@ -41,9 +41,8 @@ def running_mean_causes(old: Graph, new: Graph, tolerance: float) -> list[Cause]
         if before and after and abs(before / after - 1) > 0.02:
             text = (
                 f"its batch normalization {layer_before(new, ours)} has another momentum: it "
-                "moves the "
-                f"running mean {after:.3g} of the way to each batch's, and {old.script} "
-                f"{before:.3g}"
+                f"moves the running mean {after:.3g} of the way to each batch's, and "
+                f"{old.script} {before:.3g}"
             )
             fix = (
                 f"set the momentum to {before:.3g} in PyTorch, or {1 - before:.3g} in gluon and "

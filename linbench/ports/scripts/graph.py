@@ -168,8 +168,9 @@ class Graph:
                 sources[entry] = {k: (use, was != flips) for k, (use, was) in reached.items()}
             else:
                 for position, (place, (use, is_flipped)) in enumerate(reached.items()):
-                    if place in found and entry.op in PRODUCTS:
-                        self._tied += [entry] if found[place].consumer.op is Op.LOOKUP else []
+                    is_table = place in found and found[place].consumer.op is Op.LOOKUP
+                    if is_table and entry.op in PRODUCTS:
+                        self._tied.append(entry)
                     if place not in found:
                         name = names[place] or f"parameter {place + 1}"
                         found[place] = self._parameter(

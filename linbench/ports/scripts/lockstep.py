@@ -68,9 +68,8 @@ class Lockstep:
         self.end, self.failure = End.FINISHED, ""
         self.flips, self.has_moved = 0, False
         self.first_slack = 0  # the first step that needed it
-        self.factors: list[
-            float
-        ] = []  # between the gradients, if it changed on batches of one size
+        # Between the gradients, before and after, if it changed on batches of one size.
+        self.factors: list[float] = []
         self.cleared: list[str] = []  # who began the parting step's last pass with no gradient
         self._was_still = False
         self.slack: EpsilonSlack | None = None

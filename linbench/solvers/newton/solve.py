@@ -10,7 +10,7 @@ from linbench.arrays import Host
 from linbench.models.objective import Objective
 from linbench.models.parameters import flatten
 from linbench.solvers.backend import Backend
-from linbench.solvers.inputs import require_finite_problem
+from linbench.solvers.inputs import require_finite_squares
 from linbench.solvers.methods import SGD
 from linbench.solvers.newton.curvature import Curvature
 from linbench.solvers.newton.hessian import hessian
@@ -44,9 +44,7 @@ def solve(ops: Backend, problem: Problem, objective: Objective) -> Fit:
 def _fit(data: Prepared, scaling: Scaling, problem: Problem) -> Fit:
     """`data` is standardized, as for default SGD."""
     ops = data.ops
-    if not math.isfinite(data.trace):
-        require_finite_problem(ops, problem.X, problem.y)
-        raise ValueError(f"the squares of the data overflow {ops.dtype}; rescale it")
+    require_finite_squares(ops, problem.X, problem.y, data.trace)
     basis = well_conditioned(data, ops.eps**-0.4) or whitened(data, scaling)
     found, _ = _minimize(basis.data, relative_gain=ops.eps ** (2 / 3), absolute_gain=ops.eps)
     parameters = basis.standardized(found)

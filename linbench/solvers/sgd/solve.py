@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from linbench.arrays import Host
 from linbench.models.objective import Objective
 from linbench.models.parameters import flatten, unflatten
 from linbench.solvers.backend import Backend
-from linbench.solvers.inputs import require_finite_problem
+from linbench.solvers.inputs import require_finite_problem, require_finite_squares
 from linbench.solvers.methods import SGD
 from linbench.solvers.outliers import fit_around_outliers
 from linbench.solvers.problem import Problem
@@ -43,9 +42,7 @@ def _fit(data: Prepared, scaling: Scaling, problem: Problem, method: SGD, style:
     ops, objective = data.ops, data.objective
     # A saturating function could hide an infinity that least squares would show.
     squares = data.trace if method.lr is None or not objective.is_least_squares else 0
-    if not math.isfinite(data.loss_at_zero + squares):
-        require_finite_problem(ops, problem.X, problem.y)
-        raise ValueError(f"the squares of the data overflow {ops.dtype}; rescale it")
+    require_finite_squares(ops, problem.X, problem.y, data.loss_at_zero + squares)
     start = scaling.start(data, method.init)
     start_loss = data.losses([start])[0] if start.any() else data.loss_at_zero
     descent, loss_unit = Descent(style), scaling.target_scale**2
